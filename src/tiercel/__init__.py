@@ -1,0 +1,1 @@
+"""Tiercel: a compiler and runtime for the Taichi language."""

@@ -1,0 +1,1 @@
+"""Mathematical functions and random numbers, written once against the IR builder."""

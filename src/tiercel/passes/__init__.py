@@ -1,0 +1,1 @@
+"""IR-to-IR transformations, one a file. `pipeline` lists them in order."""

@@ -1,0 +1,1 @@
+"""Where kernels run. Each target gives a `Device`."""

@@ -1,0 +1,86 @@
+"""What the runtime asks of a target."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiercel.errors import OutOfMemoryError, RecursionDepthError
+from tiercel.ir import Kernel, Site
+from tiercel.targets.routes import Dispatcher
+
+Storage = NDArray[Any]
+"""What a launch passes for a `Memory`. On the host it is an array, and its first element is the base address."""
+
+MAX_CALL_DEPTH = 2000
+
+
+@dataclass(frozen=True)
+class DeviceOptions:
+    threads: int = 0
+    """At most this many CPU threads; 0 takes all that the process may use."""
+    vector_width: int = 0
+    """Iterations that run side by side on a CPU; 0 takes what suits the processor."""
+    random_seed: int = 0
+    cache_folder: Path | None = None
+    cache_bytes: int = 256 << 20
+    verify: bool = False
+    """Check the IR after every pass."""
+    show_stage: Callable[[str, Callable[[], str]], None] | None = None
+    """Called with each stage's name ("frontend", a pass, "llvm", "assembly", "explain") and a source of its text."""
+
+
+class Executable(ABC):
+    """A kernel that is ready to run."""
+
+    @abstractmethod
+    def launch(self, args: Sequence[Any], memories: Sequence[Storage]) -> Sequence[Any]:
+        """Runs with a number for each of `Kernel.args`, within its type's range, and gives what the body yields."""
+
+
+class Device(ABC):
+    def __init__(self, options: DeviceOptions) -> None:
+        self.options = options
+
+    @abstractmethod
+    def compile(self, kernel: Kernel) -> Executable:
+        """Takes the kernel over: its IR may be changed."""
+
+    def allocate(self, size: int) -> Storage:
+        """`size` zero bytes, aligned to a cache line, that are freed with the last reference to them."""
+        try:
+            raw = np.zeros(size + 64, np.uint8)
+        except (MemoryError, ValueError, OverflowError):
+            raise OutOfMemoryError(f"cannot allocate {size:,} bytes: use a smaller shape or a sparse field") from None
+        start = -raw.ctypes.data % 64
+        return raw[start : start + size]
+
+    def dispatcher(self, fallback: Callable[..., Any]) -> Dispatcher | None:
+        """A native way into one kernel, if the device has one. The first may take some milliseconds to make."""
+        return None
+
+    def synchronize(self) -> None:  # noqa: B027
+        """Waits for earlier launches. A device whose launches return when they are done has nothing to wait for."""
+
+
+def print_site(site: Site, details: Sequence[Any]) -> None:
+    sys.stdout.write(site.render(*details))
+
+
+def failure_at(site: Site, details: Sequence[Any]) -> BaseException:
+    assert site.error is not None
+    return site.error(site.render(*details))
+
+
+def too_deep(kernel_name: str) -> BaseException:
+    return RecursionDepthError(
+        f"calls to ti.real_func in kernel `{kernel_name}` nest too deeply (the limit is {MAX_CALL_DEPTH}): "
+        "check that the recursion reaches its base case, or write it as a loop"
+    )
