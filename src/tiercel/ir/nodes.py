@@ -252,6 +252,8 @@ class Kernel:
     sites: list[Site] = field(default_factory=list)
     arrays_overlap: bool = False
     fast_math: bool = True
+    differentiated: bool = False
+    """Whether it is built for autodiff, which needs `stop_grad` marks and matrix decompositions as calls."""
     constants: dict[Any, Value] = field(default_factory=dict)
 
     def walk(self) -> Iterator[Value]:

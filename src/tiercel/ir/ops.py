@@ -148,6 +148,7 @@ ATOMICS = {
 }
 """Each gives the value that the cell held before."""
 ACCESSES = frozenset({LOAD, STORE, *ATOMICS.values()})
+STOP_GRAD = Op("stop_grad", effect=Effect.WRITE, cost=0)  # Autodiff takes the block's later loads as constants.
 
 # Talking to the host.
 CHECK = Op("check", effect=Effect.WRITE)  # (condition, *details); attr: site number. If false, the launch ends.
