@@ -119,6 +119,13 @@ class Builder:
         type = next(x.type for x in operands[skip:] if isinstance(x, Value))
         return [self.value(x, u1 if k < skip else type) for k, x in enumerate(operands)]
 
+    def once(self, key: Hashable, build: Callable[[], Sequence[Value]]) -> Sequence[Value]:
+        """What `build` gives. It is not called again for `key` while those values are in scope."""
+        if key not in self._known:
+            self._known[key] = Value(ops.COPY, None, tuple(build()))
+            self.scope.keys.append(key)
+        return self._known[key].args
+
     @contextmanager
     def exact(self) -> Iterator[None]:
         """Float arithmetic built in here is rounded step by step as written, whatever `fast_math` says."""

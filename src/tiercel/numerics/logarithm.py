@@ -1,0 +1,112 @@
+"""Logarithms and powers. With `x = 2**e * (1 + f)` and `s = f / (2 + f)`, `log(1 + f)` is `2 * atanh(s)`."""
+
+from __future__ import annotations
+
+import math
+
+from tiercel.ir import Value, builder, ops
+from tiercel.ir.ops import FMA, TRUNC
+from tiercel.numerics import coefficients
+from tiercel.numerics.control import is_constant
+from tiercel.numerics.expansions import define, expands
+from tiercel.numerics.exponential import LN2, LN10, exp_of_pair
+from tiercel.numerics.floats import Table, like, polynomial, split, split_normal, times_sign
+from tiercel.numerics.pairs import Pair, constant_pair, exact_product
+
+_LOWEST_MANTISSA = math.sqrt(0.5)
+_MOST_FACTORS = 16
+
+
+def _log_mantissa(mantissa: Value, addend: Value | float = -0.0) -> Pair:
+    """`log(mantissa) + addend`, as an exact first term and a correction of up to a fifth of it."""
+    f = mantissa - 1
+    s = f / (mantissa + 1)
+    return Pair(f, FMA(s, FMA(s * s, polynomial(s * s, coefficients.LOG), -f), addend))
+
+
+def _with_edges(x: Value, logarithm: Value) -> Value:
+    not_positive = x.eq(0).select(-math.inf, like(x, math.nan))
+    return (x > 0).select((x < math.inf).select(logarithm, x), not_positive)
+
+
+def _natural(mantissa: Value, exponent: Value, addend: Value | None = None) -> Value:
+    octaves, ln2 = exponent.cast(mantissa.type), constant_pair(mantissa, coefficients.LN2)
+    small = octaves * ln2.low if addend is None else FMA(octaves, ln2.low, addend)
+    return FMA(octaves, ln2.high, _log_mantissa(mantissa, small).rounded())
+
+
+def log_of_pair(x: Pair, octaves: Value | int = 0) -> Value:
+    """`log(x * 2**octaves)`, for an `x` that is not denormal."""
+    mantissa, exponent = split_normal(x.high, _LOWEST_MANTISSA)
+    return _with_edges(x.high, _natural(mantissa, exponent + octaves, x.low / x.high))
+
+
+@expands(ops.LOG)
+def _log(x: Value) -> Value:
+    return _with_edges(x, _natural(*split(x, _LOWEST_MANTISSA)))
+
+
+@define(lambda out, x: (1 / (1 + x),), cost=32)
+def log1p(x: Value) -> Value:
+    return x.eq(0).select(x, log_of_pair(Pair(1 + x, x - ((1 + x) - 1))))
+
+
+def _log_in_base(x: Value, log_of_e: Table, log_of_two: Table | None) -> Value:
+    mantissa, exponent = split(x, _LOWEST_MANTISSA)
+    natural, unit, octaves = _log_mantissa(mantissa), constant_pair(x, log_of_e), exponent.cast(x.type)
+    small = FMA(natural.low, unit.high, natural.high * unit.low)
+    if log_of_two is None:
+        return _with_edges(x, octaves + FMA(natural.high, unit.high, small))
+    octave = constant_pair(x, log_of_two)
+    return _with_edges(x, FMA(octaves, octave.high, FMA(natural.high, unit.high, FMA(octaves, octave.low, small))))
+
+
+@define(lambda out, x: (1 / LN2 / x,), cost=26)
+def log2(x: Value) -> Value:
+    return _log_in_base(x, coefficients.LOG2_E, None)
+
+
+@define(lambda out, x: (1 / LN10 / x,), cost=26)
+def log10(x: Value) -> Value:
+    return _log_in_base(x, coefficients.LOG10_E, coefficients.LOG10_2)
+
+
+def long_log(x: Value) -> Pair:
+    """The logarithm, with the extra bits that raising it to the top of the range will use up."""
+    mantissa, exponent = split(x, _LOWEST_MANTISSA)
+    f, reciprocal = mantissa - 1, 2 / (mantissa + 1)
+    u = f * reciprocal  # 2 * s, so that the series is u + u**3 / 12 + ...
+    u_low = FMA(u * -0.5, f, f - u) * reciprocal
+    square, twelfth = exact_product(u, u), constant_pair(x, coefficients.TWELFTH)
+    z, tail = square.high, polynomial(square.high, coefficients.LONG_LOG)
+    factor = FMA(z, tail, twelfth.high)
+    cubic = square * u * Pair(factor, FMA(z, tail, twelfth.high - factor) + twelfth.low)
+    series = Pair(u, FMA(u_low * z, FMA(z, 1 / 16, 1 / 4), u_low)).plus_smaller(cubic)
+    total = (constant_pair(x, coefficients.LN2) * exponent.cast(x.type)).plus_smaller(series)
+    return Pair(_with_edges(x, total.high), total.low)
+
+
+def _by_multiplying(x: Value, count: int) -> Value:
+    if count <= 1:
+        return x if count else like(x, 1)
+    half = _by_multiplying(x, count // 2)
+    return half * half * x if count % 2 else half * half
+
+
+def _constant_power(x: Value, y: float) -> Value | None:
+    if y == 0.5:
+        return x.eq(-math.inf).select(math.inf, abs(ops.SQRT(x)))
+    if y in (-1, 0, 1, 2) or (builder().kernel.fast_math and y.is_integer() and abs(y) <= _MOST_FACTORS):
+        product = _by_multiplying(x, int(abs(y)))
+        return 1 / product if y < 0 else product
+    return None
+
+
+@expands(ops.POW)
+def _pow(x: Value, y: Value) -> Value:
+    if is_constant(y) and (simple := _constant_power(x, y.attr)) is not None:
+        return simple
+    size = (abs(x).eq(1) | y.eq(0)).select(1, exp_of_pair(long_log(abs(x)) * y))
+    whole, even = TRUNC(y).eq(y), TRUNC(y * 0.5).eq(y * 0.5)
+    fractional = ((x < 0) & (x > -math.inf)).select(math.nan, size)
+    return whole.select(even.select(size, times_sign(size, x)), fractional)
