@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from tiercel.errors import OutOfMemoryError, RecursionDepthError
 from tiercel.ir import Kernel, Site
+from tiercel.numerics.random import first_seed
 from tiercel.targets.routes import Dispatcher
 
 Storage = NDArray[Any]
@@ -40,6 +42,15 @@ class DeviceOptions:
 class Executable(ABC):
     """A kernel that is ready to run."""
 
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.seed_cell = ctypes.c_uint64()
+
+    @property
+    def last_seed(self) -> int:
+        """The `seed` of its latest launch."""
+        return self.seed_cell.value
+
     @abstractmethod
     def launch(self, args: Sequence[Any], memories: Sequence[Storage]) -> Sequence[Any]:
         """Runs with a number for each of `Kernel.args`, within its type's range, and gives what the body yields."""
@@ -48,6 +59,13 @@ class Executable(ABC):
 class Device(ABC):
     def __init__(self, options: DeviceOptions) -> None:
         self.options = options
+        self.seed_cell = ctypes.c_uint64(first_seed(options.random_seed))
+        """The next seed, where generated code can take it too."""
+
+    def next_seed(self) -> int:
+        seed = self.seed_cell.value
+        self.seed_cell.value += 1
+        return seed
 
     @abstractmethod
     def compile(self, kernel: Kernel) -> Executable:

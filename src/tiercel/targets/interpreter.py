@@ -16,7 +16,6 @@ import numpy as np
 from tiercel.errors import InternalError
 from tiercel.ir import Block, Buffer, DataType, Kernel, Memory, Op, Value, ops
 from tiercel.ir.verify import verify
-from tiercel.numerics.random import first_seed
 from tiercel.passes.lower_random import lower_random
 from tiercel.targets.device import (
     MAX_CALL_DEPTH,
@@ -36,7 +35,6 @@ Running = Generator[tuple[Block, list[Any]], list[Any], list[Any]]
 class Interpreter(Device):
     def __init__(self, options: DeviceOptions | None = None) -> None:
         super().__init__(options or DeviceOptions())
-        self.seeds = itertools.count(first_seed(self.options.random_seed))
 
     def compile(self, kernel: Kernel) -> Executable:
         verify(kernel)
@@ -46,7 +44,7 @@ class Interpreter(Device):
 
 class _Interpreted(Executable):
     def __init__(self, device: Interpreter, kernel: Kernel) -> None:
-        self.device = device
+        super().__init__(device)
         self.kernel = kernel
         self.draws = any(inst.op is ops.SEED for inst in kernel.walk())
 
@@ -54,7 +52,7 @@ class _Interpreted(Executable):
         kernel = self.kernel
         given = {arg: arg.type.wrap(number) for arg, number in zip(kernel.args, args, strict=True)}
         storage = dict(zip(kernel.memories, memories, strict=True))
-        seed = next(self.device.seeds) % 2**64 if self.draws else 0
+        seed = self.seed_cell.value = self.device.next_seed() if self.draws else 0
         stack = [_Frame(kernel, given, storage, seed).block(kernel.body, [])]
         returned: Any = None
         while stack:

@@ -1,0 +1,62 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tiercel.ir import Kernel
+from tiercel.ir.text import show
+from tiercel.ir.verify import verify
+from tiercel.passes.expand_ops import expand_ops
+from tiercel.passes.find_reductions import find_reductions
+from tiercel.passes.flatten_branches import FlattenBranches
+from tiercel.passes.hoist_invariants import hoist_invariants
+from tiercel.passes.inline_calls import inline_calls
+from tiercel.passes.lower_random import lower_random
+from tiercel.passes.plan_loops import plan_loops
+from tiercel.passes.promote_locals import promote_locals
+from tiercel.passes.remove_dead_code import remove_dead_code
+from tiercel.passes.share_loads import ShareLoads
+from tiercel.passes.sink_short_axes import sink_short_axes
+from tiercel.passes.split_borders import split_borders
+from tiercel.passes.use_ranges import UseRanges
+
+Pass = Callable[[Kernel], None]
+
+
+class _Simplifier(UseRanges, ShareLoads, FlattenBranches):
+    """Three rewrites that feed each other, made in one copy of the IR."""
+
+
+def simplify(kernel: Kernel) -> None:
+    _Simplifier(kernel).run()
+
+
+SCALAR_CPU: Sequence[Pass] = (
+    inline_calls,
+    promote_locals,
+    lower_random,
+    simplify,
+    remove_dead_code,
+    hoist_invariants,
+    find_reductions,
+    plan_loops,
+    expand_ops,
+    remove_dead_code,
+)
+VECTOR_CPU: Sequence[Pass] = (*SCALAR_CPU[:3], sink_short_axes, *SCALAR_CPU[3:-1], split_borders, remove_dead_code)
+
+
+def run_passes(
+    kernel: Kernel,
+    passes: Sequence[Pass],
+    *,
+    check: bool = False,
+    show_stage: Callable[[str, Callable[[], str]], None] | None = None,
+) -> None:
+    for step in passes:
+        step(kernel)
+        if show_stage is not None:
+            show_stage(getattr(step, "func", step).__name__, lambda: show(kernel))
+        if check:
+            verify(kernel)

@@ -1,0 +1,100 @@
+"""The records through which Python, kernels and the thread pool talk. Each field is eight bytes; these are offsets.
+
+A number travels as an i64 or a double, whatever its type.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from tiercel.ir import DataType, Kernel
+from tiercel.ir.types import f32, f64, i32, i64, u64
+
+SLOT = 8
+CACHE_LINE = 128
+MOST_THREADS = 256
+MOST_CHUNKS = 256
+SHARED_SYMBOL = "tiercel_shared"
+
+
+class Shared(IntEnum):
+    """One for the process. Fields that different threads write lie on different cache lines."""
+
+    STOP = 0  # Nonzero ends the launch: the status of the task that failed, or of an interrupt.
+    LOCK = 8  # A PyThread lock, held for the whole of a launch.
+    RUN = 16  # status run(job)
+    REPORT = 24  # report(frame, site, details)
+    MAIN_THREAD = 32
+    INTERRUPTIBLE = 40  # Whether the running launch was made by the main thread.
+    PYTHON_HANDLER = 48  # The SIGINT handler that ours stands in front of.
+    OUR_HANDLER = 56
+    WORKERS = 64  # Threads started, the caller included.
+    START_WORKERS = 72  # start_workers(count)
+    SCRATCH = 80  # Zeroed memory for private copies.
+    SCRATCH_SIZE = 88
+    GENERATION = CACHE_LINE
+    JOB = CACHE_LINE + 8
+    BUSY = 2 * CACHE_LINE  # Workers that are looking at the job.
+    THREADS = 3 * CACHE_LINE  # A `Thread` for each.
+    SIZE = THREADS + MOST_THREADS * CACHE_LINE
+
+
+class Thread(IntEnum):
+    NEXT = 0  # The chunks that it has yet to run. Others may take them.
+    END = 8
+    ASLEEP = 64
+    WAKE = 72  # A PyThread lock that it sleeps on.
+
+
+class Frame(IntEnum):
+    """One for a launch: these, then the kernel's arguments, its memories and its results."""
+
+    OWNER = 0  # Names the executable to Python.
+    THREADS = 8
+    NEXT_SEED = 16  # The address of the device's counter.
+    LAST_SEED = 24  # Where the executable keeps the seed of its latest launch.
+    SEED = 32
+    ARGS = 40
+
+
+class Job(IntEnum):
+    """One for a run of a parallel loop: these, then a `Private` for each, then the values that the body uses."""
+
+    TASK = 0  # status task(job, chunk, thread)
+    CHUNKS = 8
+    THREADS = 16
+    WORK = 24  # Rough cycles for the whole loop, were there no atomics.
+    ATOMIC_WORK = 32  # Further cycles if atomics that have no private copy must be atomic.
+    PRIVATE_WORK = 40  # The same for those that could have one.
+    PRIVATES = 48
+    ALONE = 56  # Whether one thread runs it all.
+    SCRATCH = 64  # Zero, or the private copies: those of thread t are at SCRATCH + (t - 1) * SCRATCH_STRIDE.
+    SCRATCH_STRIDE = 72
+    FRAME = 80
+    GRAIN = 88  # Steps in a chunk. A step is one vector of iterations.
+    STEPS = 96
+    PARTIALS = 104  # For each chunk, its part of each reduction.
+    REST = 112
+
+
+class Private(IntEnum):
+    """A buffer that a loop only adds to."""
+
+    ADDRESS = 0
+    BYTES = 8
+    TYPE = 16  # An index into PRIVATE_TYPES.
+    OFFSET = 24  # Of its copy, within a thread's scratch.
+    SIZE = 32
+
+
+PRIVATE_TYPES = (f32, f64, i32, i64)
+
+
+def carrier(type: DataType) -> DataType:
+    return f64 if type.is_float else u64 if type is u64 else i64
+
+
+def frame_offsets(kernel: Kernel) -> tuple[dict[object, int], int]:
+    """Where each argument and memory lies in the frame, and where the results start."""
+    inputs = [*kernel.args, *kernel.memories]
+    return {item: Frame.ARGS + SLOT * k for k, item in enumerate(inputs)}, Frame.ARGS + SLOT * len(inputs)

@@ -1,0 +1,124 @@
+"""Compiles kernels for this processor and launches them."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from tiercel.ir import DataType, Kernel, ops
+from tiercel.ir.text import show
+from tiercel.passes.pipeline import SCALAR_CPU, VECTOR_CPU, run_passes
+from tiercel.targets.cpu import abi, machine, system
+from tiercel.targets.cpu.codegen import ENTRY, generate
+from tiercel.targets.cpu.explain import explain
+from tiercel.targets.cpu.process import process
+from tiercel.targets.device import Device, DeviceOptions, Executable, Storage, failure_at, print_site, too_deep
+from tiercel.targets.llvm.disk_cache import DiskCache
+from tiercel.targets.llvm.emitter import TOO_DEEP
+from tiercel.targets.routes import Dispatcher
+
+_DATA_POINTER = object.__basicsize__  # The first field of a NumPy array.
+
+
+class CpuDevice(Device):
+    def __init__(self, options: DeviceOptions | None = None) -> None:
+        super().__init__(options or DeviceOptions())
+        self.machine = machine.host_machine()
+        self.threads = min(self.options.threads or system.usable_cores(), abi.MOST_THREADS)
+        self.cache = process().cache = DiskCache(self.options.cache_folder, self.options.cache_bytes)
+
+    def compile(self, kernel: Kernel) -> Executable:
+        executable, watched = CpuExecutable(self, kernel), self.options.show_stage is not None
+        settings = f"{self.machine} {self.options.vector_width}\n"
+        code = (
+            self._translate(kernel)
+            if watched
+            else self.cache.get(lambda: settings + show(kernel), lambda: self._translate(kernel))
+        )
+        executable.load(code[1:], may_run_long=bool(code[0]))
+        return executable
+
+    def _translate(self, kernel: Kernel) -> bytes:
+        """One byte that says whether it may run long, then the object file."""
+        options, show_stage = self.options, self.options.show_stage or (lambda *_: None)
+        show_stage("frontend", lambda: show(kernel))
+        passes = SCALAR_CPU if options.vector_width == 1 else VECTOR_CPU
+        run_passes(kernel, passes, check=options.verify, show_stage=show_stage)
+        module = generate(kernel, self.machine, options.vector_width)
+        text = module.text()
+        show_stage("explain", lambda: explain(kernel, module.notes))
+        show_stage("llvm", lambda: text)
+        show_stage("assembly", lambda: machine.assembly(self.machine, text))
+        return bytes([module.may_run_long]) + machine.object_code(self.machine, text, check=options.verify)
+
+    def dispatcher(self, fallback: Callable[..., Any]) -> Dispatcher:
+        from tiercel.targets.cpu.dispatcher import NativeDispatcher
+
+        return NativeDispatcher(fallback)
+
+
+def _codes(types: Sequence[DataType]) -> str:
+    return "".join(abi.carrier(type).code for type in types)
+
+
+class CpuExecutable(Executable):
+    def __init__(self, device: CpuDevice, kernel: Kernel) -> None:
+        super().__init__(device)
+        self.name = kernel.name
+        self.sites = kernel.sites
+        self.arrays_overlap = kernel.arrays_overlap
+        self.offsets, self.results_offset = abi.frame_offsets(kernel)
+        self.results = struct.Struct("=" + _codes([value.type for value in kernel.body.yields]))
+        self._details = {
+            inst.attr: [arg.type for arg in inst.args[inst.op is ops.CHECK :]]
+            for inst in kernel.walk()
+            if inst.op is ops.CHECK or inst.op is ops.PRINT
+        }
+        self._prints = {inst.attr for inst in kernel.walk() if inst.op is ops.PRINT}
+        self.header = (
+            id(self),
+            device.threads,
+            ctypes.addressof(device.seed_cell),
+            ctypes.addressof(self.seed_cell),
+            0,
+        )
+        self._inputs = struct.Struct(
+            f"={len(self.header)}Q{_codes([x.type for x in kernel.args])}{len(kernel.memories)}Q"
+        )
+        self._frame_type = ctypes.c_char * (self.results_offset + self.results.size)
+        self._process = process()
+        self._process.listeners[id(self)] = self
+
+    def load(self, code: bytes, *, may_run_long: bool) -> None:
+        self.may_run_long = may_run_long
+        self._library = machine.load(code, self._process.imports, [ENTRY])
+        self.entry_address: int = self._library[ENTRY]
+        self._entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.entry_address)
+
+    def launch(self, args: Sequence[Any], memories: Sequence[Storage]) -> Sequence[Any]:
+        frame, word_at = self._frame_type(), ctypes.c_uint64.from_address
+        addresses = [word_at(id(array) + _DATA_POINTER).value for array in memories]
+        self._inputs.pack_into(frame, 0, *self.header, *args, *addresses)
+        if self.may_run_long:
+            self._process.watch_interrupts()
+        failures = self._process.failures
+        try:
+            status = self._entry(frame)
+        finally:
+            failure = failures.pop(ctypes.addressof(frame), None) if failures else None
+        if status or failure:
+            self.fail(status, failure)
+        return self.results.unpack_from(frame, self.results_offset)
+
+    def fail(self, status: int, failure: BaseException | None) -> NoReturn:
+        raise failure or (too_deep(self.name) if status == TOO_DEEP else KeyboardInterrupt())
+
+    def hear(self, site: int, details: int) -> BaseException | None:
+        layout = struct.Struct("=" + _codes(self._details[site]))
+        numbers = layout.unpack(ctypes.string_at(details, layout.size))
+        if site in self._prints:
+            print_site(self.sites[site], numbers)
+            return None
+        return failure_at(self.sites[site], numbers)

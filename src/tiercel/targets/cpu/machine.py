@@ -1,0 +1,116 @@
+"""The processor that code is made for, and LLVM's part in making and loading it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from tiercel.errors import InternalError
+
+
+@dataclass(frozen=True)
+class Machine:
+    triple: str
+    cpu: str
+    features: str
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}," in self.features + ","
+
+    @functools.cached_property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @functools.cached_property
+    def has_mask_registers(self) -> bool:
+        return self.has("avx512bw") and self.has("avx512vl")
+
+    @functools.cached_property
+    def lanes(self) -> int:
+        """How many 32-bit values a register holds."""
+        return 16 if self.has_mask_registers else 8 if self.has("avx2") else 4
+
+    def masks_memory(self, bits: int) -> bool:
+        """Whether there is a masked load and store of adjacent cells of this width."""
+        return self.has_mask_registers or (self.lanes == 8 and bits >= 32)
+
+    def gathers(self, bits: int) -> bool:
+        return self.lanes >= 8 and bits >= 32
+
+    def scatters(self, bits: int) -> bool:
+        return self.has_mask_registers and bits >= 32
+
+    @property
+    def function_attributes(self) -> str:
+        # LLVM's estimates of 1/x and 1/sqrt(x) give NaN at zero and at infinity.
+        wide = ' "min-legal-vector-width"="512" "prefer-vector-width"="512"' if self.has_mask_registers else ""
+        return '"reciprocal-estimates"="none" "probe-stack"="inline-asm"' + wide
+
+
+@functools.cache
+def host_machine() -> Machine:
+    """This processor, without the features whose names start with `TI_CPU_WITHOUT`, such as `avx512`."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    hidden = os.environ.get("TI_CPU_WITHOUT")
+    has = {name: on and not (hidden and name.startswith(hidden)) for name, on in llvm.get_host_cpu_features().items()}
+    if has.get("avx2"):
+        has["fast-gather"] = True  # Otherwise LLVM makes a branch for each lane.
+    features = ",".join(f"{'+' if present else '-'}{name}" for name, present in sorted(has.items()))
+    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@functools.cache
+def _target_machine(machine: Machine) -> Any:
+    target = llvm.Target.from_triple(machine.triple)
+    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
+
+
+def _optimised(machine: Machine, text: str, *, check: bool) -> Any:
+    target_machine = _target_machine(machine)
+    head = f'target triple = "{machine.triple}"\ntarget datalayout = "{target_machine.target_data}"\n'
+    try:
+        module = llvm.parse_assembly(head + text, llvm.create_context())
+        if check:
+            module.verify()
+    except RuntimeError as error:
+        raise InternalError(f"LLVM refused the generated code: {error}") from None
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_simplify_cfg_pass()
+    passes.add_jump_threading_pass()
+    passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))
+    return module
+
+
+def object_code(machine: Machine, text: str, *, check: bool = False) -> bytes:
+    code: bytes = _target_machine(machine).emit_object(_optimised(machine, text, check=check))
+    return code
+
+
+def assembly(machine: Machine, text: str) -> str:
+    listing: str = _target_machine(machine).emit_assembly(_optimised(machine, text, check=True))
+    return listing
+
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _jit() -> Any:
+    return llvm.create_lljit_compiler()
+
+
+def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
+    """Maps code into the process for as long as the result lives. Index it by an export's name for the address."""
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name, address in imports.items():
+        builder.import_symbol(name, address)
+    for name in exports:
+        builder.export_symbol(name)
+    return builder.link(_jit(), f"tiercel{next(_library_numbers)}")

@@ -1,0 +1,194 @@
+"""The thread pool, as native code that never takes the GIL.
+
+The caller works too. Each thread starts with its own run of chunks, so it meets the same data from launch to
+launch, and then takes what the others have left. An idle worker spins for a moment and then sleeps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tiercel.ir import Value, builder, ops
+from tiercel.ir.types import i32, i64, u1
+from tiercel.targets.cpu import abi
+from tiercel.targets.cpu.abi import Job, Private, Shared, Thread
+from tiercel.targets.cpu.native import (
+    atomic_peek,
+    call,
+    drain,
+    exchange,
+    fetch_add,
+    pause,
+    peek,
+    poke,
+    symbol,
+)
+from tiercel.targets.cpu.system import YIELD_FUNCTION
+
+_SPINS_BEFORE_SLEEP = 10_000
+_SPINS_BEFORE_YIELD = 256
+_MOST_SCRATCH = 1 << 30
+_BYTES_DRAINED_PER_COST = 2
+_DRAIN_CHUNK = 1 << 16
+
+
+def _shared(field: int) -> Value:
+    return symbol(abi.SHARED_SYMBOL) + field
+
+
+def _thread(number: Value, field: Thread) -> Value:
+    return _shared(Shared.THREADS + field) + number * abi.CACHE_LINE
+
+
+def _spin_while(waiting: Callable[[], Value], most: int = i64.high) -> None:
+    b = builder()
+    with b.loop(b.const(i64, 0), most) as loop:
+        loop.again = waiting()
+        with b.when(loop.again):
+            # The thread that is waited for may need this very core.
+            due = (loop.index & _SPINS_BEFORE_YIELD - 1).eq(_SPINS_BEFORE_YIELD - 1)
+            b.branch(due, lambda: call(YIELD_FUNCTION, gives=None), pause)
+
+
+@contextmanager
+def _each_private(job: Value) -> Iterator[Value]:
+    with builder().loop(0, peek(job + Job.PRIVATES)) as loop:
+        yield job + Job.REST + loop.index * Private.SIZE
+
+
+def work(job: Value, me: Value) -> None:
+    b, threads, task = builder(), peek(job + Job.THREADS), peek(job + Job.TASK)
+    with b.loop(0, threads) as victims, b.repeat() as claims:
+        victim = me + victims.index
+        victim = (victim < threads).select(victim, victim - threads)
+        chunk = fetch_add(_thread(victim, Thread.NEXT), 1)
+        claims.again = chunk < peek(_thread(victim, Thread.END))
+        with b.when(claims.again):
+            call("run_chunk", job, task, chunk, me)
+
+
+def run_chunk(job: Value, task: Value, chunk: Value, me: Value) -> None:
+    b = builder()
+    # Private copies are drained even after a failure, so that the scratch memory is left zeroed.
+    with b.when(atomic_peek(_shared(Shared.STOP)).eq(0) | task.eq(symbol("drain_privates"))):
+        status = call(task, job, chunk, me, gives=i32).cast(i64)
+        with b.when(status > atomic_peek(_shared(Shared.STOP))):
+            exchange(_shared(Shared.STOP), status)
+
+
+def worker(me: Value) -> None:
+    b = builder()
+    seen = b.variable(b.const(i64, 0))
+
+    def nothing_new() -> Value:
+        return atomic_peek(_shared(Shared.GENERATION)).eq(seen.get())
+
+    with b.repeat():
+        _spin_while(nothing_new, _SPINS_BEFORE_SLEEP)
+        with b.when(nothing_new()):
+            exchange(_thread(me, Thread.ASLEEP), 1)
+            # If a job came just now, whoever clears the flag first decides whether the lock gets released.
+            (sleep,) = b.choose(
+                nothing_new(), lambda: [b.const(u1, True)], lambda: [exchange(_thread(me, Thread.ASLEEP), 0).eq(0)]
+            )
+            with b.when(sleep):
+                call("PyThread_acquire_lock", peek(_thread(me, Thread.WAKE)), 1)
+        seen.set(atomic_peek(_shared(Shared.GENERATION)))
+        fetch_add(_shared(Shared.BUSY), 1)
+        job = atomic_peek(_shared(Shared.JOB))
+        with b.when(job.ne(0)), b.when(me < peek(job + Job.THREADS)):
+            call("work", job, me)
+        fetch_add(_shared(Shared.BUSY), -1)
+
+
+def fork_and_join(job: Value) -> None:
+    b, threads, chunks = builder(), peek(job + Job.THREADS), peek(job + Job.CHUNKS)
+    with b.loop(0, threads) as loop:
+        poke(_thread(loop.index, Thread.NEXT), ops.QUOT(chunks * loop.index, threads))
+        poke(_thread(loop.index, Thread.END), ops.QUOT(chunks * (loop.index + 1), threads))
+    exchange(_shared(Shared.JOB), job)
+    fetch_add(_shared(Shared.GENERATION), 1)
+    with b.loop(1, threads) as loop:
+        asleep = _thread(loop.index, Thread.ASLEEP)
+        with b.when(atomic_peek(asleep).ne(0)), b.when(exchange(asleep, 0).ne(0)):
+            call("PyThread_release_lock", peek(_thread(loop.index, Thread.WAKE)))
+    call("work", job, 0)
+    exchange(_shared(Shared.JOB), 0)
+    _spin_while(lambda: atomic_peek(_shared(Shared.BUSY)).ne(0))
+
+
+def drain_privates(job: Value, chunk: Value, _: Value) -> None:
+    """A task: adds one slice of every thread's copies to the real buffers."""
+    b = builder()
+    with _each_private(job) as private, b.loop(0, peek(job + Job.THREADS) - 1) as copies:
+        target, kind = peek(private + Private.ADDRESS), peek(private + Private.TYPE)
+        source = (
+            peek(job + Job.SCRATCH) + copies.index * peek(job + Job.SCRATCH_STRIDE) + peek(private + Private.OFFSET)
+        )
+        first = chunk * _DRAIN_CHUNK
+        length = ops.MIN(peek(private + Private.BYTES) - first, _DRAIN_CHUNK)
+        for number, type in enumerate(abi.PRIVATE_TYPES):
+            with b.when(kind.eq(number) & (length > 0)):
+                whole = length & -64
+                for begin, end, step in ((b.const(i64, 0), whole, 64), (whole, length, type.size)):
+                    with b.loop(begin >> step.bit_length() - 1, end >> step.bit_length() - 1) as cells:
+                        offset = first + cells.index * step
+                        drain(target + offset, source + offset, type, step // type.size)
+
+
+def run(job: Value) -> Value:
+    """Runs a job of several chunks in whichever way looks quickest, and gives its status."""
+    b = builder()
+    threads = ops.MIN(peek(job + Job.THREADS), peek(job + Job.CHUNKS))
+    with b.when(peek(_shared(Shared.WORKERS)) < threads):
+        call(peek(_shared(Shared.START_WORKERS)), threads, gives=None)
+    threads = ops.MIN(threads, peek(_shared(Shared.WORKERS)))
+    stride, largest = b.variable(b.const(i64, 0)), b.variable(b.const(i64, 0))
+    with _each_private(job) as private:
+        poke(private + Private.OFFSET, stride.get())
+        stride.set(stride.get() + (peek(private + Private.BYTES) + 2 * abi.CACHE_LINE & -abi.CACHE_LINE))
+        largest.set(ops.MAX(largest.get(), peek(private + Private.BYTES)))
+    scratch = stride.get() * (threads - 1)
+    with_copies = (scratch <= _MOST_SCRATCH).select(scratch >> _BYTES_DRAINED_PER_COST.bit_length() - 1, i64.high)
+    extra = ops.MIN(with_copies, peek(job + Job.PRIVATE_WORK))
+    plain = peek(job + Job.WORK)
+
+    def alone() -> None:
+        with b.loop(0, peek(job + Job.CHUNKS)) as loop:
+            call("run_chunk", job, peek(job + Job.TASK), loop.index, 0)
+
+    def together() -> None:
+        poke(job + Job.ALONE, 0)
+        poke(job + Job.THREADS, threads)
+        with b.when(with_copies < peek(job + Job.PRIVATE_WORK)):
+            poke(job + Job.SCRATCH, _zeroed(scratch))
+            poke(job + Job.SCRATCH_STRIDE, stride.get())
+        call("fork_and_join", job)
+        with b.when(peek(job + Job.SCRATCH).ne(0)):
+            poke(job + Job.TASK, symbol("drain_privates"))
+            poke(job + Job.CHUNKS, (largest.get() >> _DRAIN_CHUNK.bit_length() - 1) + 1)
+            b.branch(peek(job + Job.CHUNKS).eq(1), alone, lambda: call("fork_and_join", job))
+
+    b.branch(peek(job + Job.ATOMIC_WORK) + extra < plain * (threads - 1), together, alone)
+    return atomic_peek(_shared(Shared.STOP))
+
+
+def _zeroed(size: Value) -> Value:
+    """The scratch memory, grown to `size` bytes; or 0 if there is not that much."""
+    with builder().when(peek(_shared(Shared.SCRATCH_SIZE)) < size):
+        call("PyMem_RawFree", peek(_shared(Shared.SCRATCH)), gives=None)
+        fresh = call("PyMem_RawCalloc", size + abi.CACHE_LINE, 1)
+        poke(_shared(Shared.SCRATCH), fresh)
+        poke(_shared(Shared.SCRATCH_SIZE), fresh.eq(0).select(0, size))
+    return peek(_shared(Shared.SCRATCH)) + (abi.CACHE_LINE - 1) & -abi.CACHE_LINE
+
+
+def on_interrupt(signal_number: Value) -> None:
+    """Stands in front of Python's SIGINT handler."""
+    with builder().when(atomic_peek(_shared(Shared.INTERRUPTIBLE)).ne(0)):
+        exchange(_shared(Shared.STOP), 1)
+    call(peek(_shared(Shared.PYTHON_HANDLER)), signal_number, gives=None)
+
+
+POOL = (drain_privates, run_chunk, work, worker, fork_and_join, run)

@@ -1,0 +1,147 @@
+"""What all kernels of a process share: the launch lock, the pool's threads, and the way back into Python."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import re
+import signal
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tiercel.targets.cpu import abi, machine, system
+from tiercel.targets.cpu.abi import Frame, Shared, Thread
+from tiercel.targets.llvm.disk_cache import DiskCache
+
+if TYPE_CHECKING:
+    from tiercel.targets.cpu.native import NativeFunction
+
+_WORD = ctypes.c_uint64
+
+
+def python_function(name: str, result: Any, *params: Any) -> Any:
+    """A function of Python's C API, with a signature of our own rather than the shared one in `ctypes.pythonapi`."""
+    return ctypes.PYFUNCTYPE(result, *params)((name, ctypes.pythonapi))
+
+
+class Listener(Protocol):
+    def hear(self, site: int, details: int) -> BaseException | None:
+        """Told of a print or a failed check, with the address of its operands. Gives what the launch must raise."""
+
+
+class Process:
+    def __init__(self) -> None:
+        self._memory = (ctypes.c_char * (Shared.SIZE + abi.CACHE_LINE))()
+        self.address = -(-ctypes.addressof(self._memory) // abi.CACHE_LINE) * abi.CACHE_LINE
+        self._words = (_WORD * (Shared.SIZE // abi.SLOT)).from_address(self.address)
+        self.cache = DiskCache(None, 0)
+        self.listeners: weakref.WeakValueDictionary[int, Listener] = weakref.WeakValueDictionary()
+        self.failures: dict[int, BaseException] = {}
+        """What went wrong first, by the address of the launch's frame."""
+        self.imports = {abi.SHARED_SYMBOL: self.address, system.YIELD_FUNCTION: system.yield_address()}
+        for name in ("PyThread_acquire_lock", "PyThread_release_lock", "PyThread_get_thread_ident"):
+            self.imports[name] = system.address_of(getattr(ctypes.pythonapi, name))
+        self._kept: list[object] = []
+        self._pool: Any = None
+        self._callback(Shared.REPORT, None, self._report, 3)
+        self._callback(Shared.RUN, _WORD, self._first_run, 1)
+        self._callback(Shared.START_WORKERS, None, self._start_workers, 1)
+        self._forget_threads()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_threads)
+
+    def __getitem__(self, offset: int) -> int:
+        word: int = self._words[offset // abi.SLOT]
+        return word
+
+    def __setitem__(self, offset: int, word: int) -> None:
+        self._words[offset // abi.SLOT] = word
+
+    def _callback(self, field: Shared, result: Any, function: Callable[..., Any], arity: int) -> None:
+        self._kept.append(ctypes.CFUNCTYPE(result, *[_WORD] * arity)(function))
+        self[field] = system.address_of(self._kept[-1])
+
+    def _forget_threads(self) -> None:
+        """A forked child has only the thread that forked, and its parent may have been in the middle of a launch."""
+        ctypes.memset(self.address + Shared.GENERATION, 0, Shared.SIZE - Shared.GENERATION)
+        self[Shared.LOCK] = python_function("PyThread_allocate_lock", _WORD)()
+        self[Shared.MAIN_THREAD] = threading.main_thread().ident or 0
+        self[Shared.WORKERS] = 1
+        self[Shared.STOP] = self[Shared.INTERRUPTIBLE] = self[Shared.SCRATCH_SIZE] = 0
+
+    def load_native(self, name: str, functions: Callable[[], Sequence[NativeFunction]], exports: Sequence[str]) -> Any:
+        """Part of the runtime. It is never unloaded: threads and signal handlers may run it to the very end."""
+        host = machine.host_machine()
+
+        def make() -> bytes:
+            from tiercel.targets.cpu.native import native_module
+
+            return machine.object_code(host, native_module(host, functions()))
+
+        code = self.cache.get(lambda: f"{name} {host}", make)
+        c_api = {word.decode() for word in re.findall(rb"_Py_NoneStruct|Py[A-Z_][A-Za-z_]+", code)}
+        imports = self.imports | {name: system.address_of(getattr(ctypes.pythonapi, name)) for name in c_api}
+        library = machine.load(code, imports, exports)
+        library.detach()
+        return library
+
+    # The pool is made only once a loop is long enough to need it.
+
+    def _first_run(self, job: int) -> int:
+        try:
+            self._pool = self.load_native("pool", lambda: _pool_module().POOL, ["run", "worker"])
+        except BaseException as error:  # Ctrl-C, most likely. It cannot pass through the kernel's native frames.
+            self.failures.setdefault(_WORD.from_address(job + abi.Job.FRAME).value, error)
+            return 1
+        self[Shared.RUN] = self._pool["run"]
+        status: int = ctypes.CFUNCTYPE(_WORD, _WORD)(self._pool["run"])(job)
+        return status
+
+    def _start_workers(self, count: int) -> None:
+        for number in range(self[Shared.WORKERS], count):
+            wake = python_function("PyThread_allocate_lock", _WORD)()
+            python_function("PyThread_acquire_lock", ctypes.c_int, _WORD, ctypes.c_int)(wake, 1)
+            self[Shared.THREADS + number * abi.CACHE_LINE + Thread.WAKE] = wake
+            if (
+                python_function("PyThread_start_new_thread", ctypes.c_long, _WORD, _WORD)(self._pool["worker"], number)
+                == -1
+            ):
+                return
+            self[Shared.WORKERS] = number + 1
+
+    def _report(self, frame: int, site: int, details: int) -> None:
+        try:
+            failure = self.listeners[_WORD.from_address(frame + Frame.OWNER).value].hear(site, details)
+        except BaseException as error:
+            failure = error
+            self[Shared.STOP] = 1
+        if failure is not None:
+            self.failures.setdefault(frame, failure)
+
+    def watch_interrupts(self) -> None:
+        """Lets Ctrl-C end a launch, but only if it will then raise: a handler of the user's must not lose work."""
+        current = _get_handler(signal.SIGINT)
+        if current == self[Shared.OUR_HANDLER] or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            return
+        if not self[Shared.OUR_HANDLER]:
+            library = self.load_native("interrupt", lambda: [_pool_module().on_interrupt], ["on_interrupt"])
+            self[Shared.PYTHON_HANDLER], self[Shared.OUR_HANDLER] = current, library["on_interrupt"]
+        if current == self[Shared.PYTHON_HANDLER] and current > 1:  # 0 and 1 are SIG_DFL and SIG_IGN.
+            python_function("PyOS_setsig", _WORD, ctypes.c_int, _WORD)(signal.SIGINT, self[Shared.OUR_HANDLER])
+
+
+_get_handler = python_function("PyOS_getsig", _WORD, ctypes.c_int)
+
+
+def _pool_module() -> Any:
+    from tiercel.targets.cpu import pool
+
+    return pool
+
+
+@functools.cache
+def process() -> Process:
+    return Process()

@@ -1,0 +1,34 @@
+"""All that differs between operating systems. Threads and locks are Python's own portable C functions."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+
+YIELD_FUNCTION = "yield_processor"
+
+
+def yield_address() -> int:
+    """A C function that lets another thread have this core."""
+    if sys.platform == "win32":
+        return address_of(ctypes.windll.kernel32.SwitchToThread)
+    return address_of(ctypes.CDLL(None).sched_yield)
+
+
+def address_of(function: object) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # No such cgroup, or no limit in it.
+            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
