@@ -144,6 +144,7 @@ class Ranges:
     def bound(self, value: Value, low: int, high: int, **symbolic: tuple[Form, ...]) -> None:
         """Makes `value` an atom."""
         self._count += 1
+        high = max(low, high)  # The index of a loop that never runs has no value at all.
         if low < value.type.low or high > value.type.high:
             low, high, symbolic = value.type.low, value.type.high, {}
         symbolic = {key: tuple(f for f in forms if f.terms or key == "cases") for key, forms in symbolic.items()}
@@ -180,7 +181,7 @@ class Ranges:
         if op is ops.NEG:
             return self.form(args[0]) * -1
         if (op is ops.MUL or op is ops.SHL) and args[1].op is ops.CONST:
-            return self.form(args[0]) * (args[1].attr if op is ops.MUL else 1 << args[1].attr % value.type.bits)
+            return self.form(args[0]) * int(args[1].attr if op is ops.MUL else 1 << args[1].attr % value.type.bits)
         if op is ops.CAST and args[0].type.is_integer:
             return self.form(args[0])
         return None

@@ -91,11 +91,11 @@ class UseRanges(Rewriter):
 
     def floor_divide(self, x: Value, divisor: Value) -> Value:
         if _is_power_of_two(divisor):
-            return x >> divisor.attr.bit_length() - 1
+            return x >> int(divisor.attr).bit_length() - 1
         quotient = ops.QUOT(x, divisor)
         if self.both_positive(x, divisor):
             return quotient
-        return quotient - _rounded_up(x - quotient * divisor, divisor).cast(x.type)
+        return quotient - _rounded_up(ops.REM(x, divisor), divisor).cast(x.type)
 
     def modulo(self, x: Value, divisor: Value) -> Value:
         ranges = self.ranges

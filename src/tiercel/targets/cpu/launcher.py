@@ -136,13 +136,13 @@ def _run(program: Value, frame: Value) -> Value:
         status = call(peek(program + Header.ENTRY), frame, gives=i32).cast(i64)
         call("PyEval_RestoreThread", thread, gives=None)
         first = frame + peek(program + Header.RESULTS_OFFSET)
-        cases = {
+        cases: dict[int, Callable[[], Value]] = {
             Result.NONE: none,
             Result.INTEGER: lambda: call("PyLong_FromLongLong", peek(first)),
             Result.FLOAT: lambda: call("PyFloat_FromDouble", peek(first, f64)),
             Result.OTHER: lambda: in_python(status),
         }
-        return [_switch(status.eq(0).select(peek(program + Header.RESULT), int(Result.OTHER)), dict(cases))]
+        return [_switch(status.eq(0).select(peek(program + Header.RESULT), int(Result.OTHER)), cases)]
 
     def none() -> Value:
         call("Py_IncRef", symbol("_Py_NoneStruct"), gives=None)

@@ -29,7 +29,10 @@ def _llvm(type: DataType | None, write: Callable[..., str | None], *operands: Va
 def _at(type: DataType | None, template: str, address: Value, *operands: Value | int) -> Value:
     def write(emitter: ScalarEmitter, address: str, *names: str) -> str | None:
         text = template.format(emitter.w.convert("inttoptr", "i64", address, "ptr"), *names)
-        return emitter.w.do(text) if type is None else emitter.w.emit(text)
+        if type is not None:
+            return emitter.w.emit(text)
+        emitter.w.do(text)
+        return None
 
     return _llvm(type, write, address, *operands)
 

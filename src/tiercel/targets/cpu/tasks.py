@@ -143,13 +143,13 @@ class TaskEmitter(MemoryEmitter):
         start, *counters = (*place, rest)
 
         def one_row(left: str, start: str, *values: str) -> tuple[str, Sequence[str]]:
-            counters, sums = values[: len(outer)], values[len(outer) :]
+            counters = values[: len(outer)]
             for index, (begin, _), counter in zip(outer, axes(self.task.loop), counters[::-1], strict=False):
                 self.scalars[index] = self.arithmetic.cast(
                     w.binary("add", "i64", counter, self.wide(begin)), i64, index.type
                 )
             stop = w.intrinsic("smin", "i64", w.binary("add", "i64", start, left), row_steps)
-            sums = self.row(start, stop, sums)
+            sums = self.row(start, stop, values[len(outer) :])
             left = w.binary("sub", "i64", left, w.binary("sub", "i64", stop, start))
             following, carry = [], "1"
             for counter, length in zip(counters, lengths[::-1], strict=True):

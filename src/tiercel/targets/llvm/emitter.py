@@ -114,7 +114,8 @@ class Emitter(ABC):
         Constants are peeled off the indices, so that the accesses of a stencil share the rest.
         """
         buffer: Buffer = access.attr
-        constant, terms = buffer.offset, []
+        constant = buffer.offset
+        terms: list[tuple[Value, int | Value]] = []
         for index, extent, stride in zip(access.args, buffer.shape, buffer.strides, strict=False):
             rest, shift = split_constant(index)
             largest = extent if isinstance(extent, int) else (extent.attr or (0, i64.high))[1]
