@@ -1,0 +1,155 @@
+"""How a tape reaches memory from Python: boxes of cells, copies of them, and the set of those that it must keep."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from tiercel.autodiff.footprints import Box, contains, hull, intersect
+from tiercel.ir import Buffer, Space
+from tiercel.targets.device import Storage
+
+_MOST_BOXES = 16
+
+
+class ArrayPlace(NamedTuple):
+    """Where an array lies. Unlike a field, it may come as a new object at each launch, and overlap another."""
+
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    itemsize: int
+
+    def byte_range(self, box: Box) -> tuple[int, int]:
+        reach = [sorted((begin * step, (end - 1) * step)) for (begin, end), step in zip(box, self.strides, strict=True)]
+        low, high = (self.address + sum(ends[k] for ends in reach) for k in (0, 1))
+        return low, high + self.itemsize
+
+
+Place = Buffer | ArrayPlace
+
+
+def array_place(array: Storage) -> ArrayPlace:
+    return ArrayPlace(array.__array_interface__["data"][0], array.shape, array.strides, array.itemsize)
+
+
+def whole(shape: Iterable[Any]) -> Box:
+    return tuple((0, extent) for extent in shape)
+
+
+class Cells(NamedTuple):
+    """A box of cells in a buffer, and the storage that holds them."""
+
+    buffer: Buffer
+    box: Box
+    storage: Storage
+
+    @property
+    def place(self) -> Place:
+        return array_place(self.storage) if self.buffer.memory.space is Space.ARRAY else self.buffer
+
+    def view(self) -> NDArray[Any]:
+        buffer, array = self.buffer, self.storage
+        if buffer.memory.space is not Space.ARRAY:
+            layout: Any = (buffer.shape, buffer.type.numpy, array, buffer.offset, buffer.strides)
+            array = np.ndarray(*layout)
+        index: Any = (*(slice(*ends) for ends in self.box), ...)
+        part: NDArray[Any] = array[index]
+        return part
+
+
+class Snapshot(NamedTuple):
+    cells: Cells
+    values: NDArray[Any]
+
+    def restore(self) -> None:
+        self.cells.view()[...] = self.values
+
+
+def snapshot(cells: Cells) -> Snapshot:
+    return Snapshot(cells, cells.view().copy("K"))
+
+
+class Originals:
+    """What cells held before they were first changed."""
+
+    def __init__(self) -> None:
+        self._snapshots: list[Snapshot] = []
+        self._saved: set[Hashable] = set()
+
+    def save(self, cells: Cells) -> None:
+        key = (cells.place, id(cells.storage) if cells.buffer.memory.space is not Space.ARRAY else 0, cells.box)
+        if key not in self._saved:
+            self._saved.add(key)
+            self._snapshots.append(snapshot(cells))
+
+    def cells(self) -> list[Cells]:
+        return [each.cells for each in self._snapshots]
+
+    def restore(self) -> None:
+        # Where boxes overlap, the oldest copy is the right one.
+        for each in reversed(self._snapshots):
+            each.restore()
+
+
+class Boxes:
+    """A set of cells that does not change. It may hold more than was put in, so as to stay small."""
+
+    def __init__(self, boxes: Mapping[Place, tuple[Box, ...]] | None = None) -> None:
+        self._boxes = boxes or {}
+
+    def covers(self, place: Place, box: Box) -> bool:
+        return any(contains(held, box) for held in self._boxes.get(place, ()))
+
+    def meets(self, place: Place, box: Box) -> bool:
+        if any(intersect(held, box) for held in self._boxes.get(place, ())):
+            return True
+        return isinstance(place, ArrayPlace) and any(
+            intersect((place.byte_range(box),), (other.byte_range(held),))
+            for other, boxes in self._boxes.items()
+            if isinstance(other, ArrayPlace) and other != place
+            for held in boxes
+        )
+
+    def adding(self, additions: Iterable[Cells]) -> Boxes:
+        grown = self
+        for cells in additions:
+            place = cells.place
+            if not grown.covers(place, cells.box):
+                grown = Boxes({**grown._boxes, place: _joined(grown._boxes.get(place, ()), cells.box)})
+        return grown
+
+
+def _joined(boxes: tuple[Box, ...], new: Box) -> tuple[Box, ...]:
+    for k, box in enumerate(boxes):
+        differing = [(x, y) for x, y in zip(box, new, strict=True) if x != y]
+        adjacent = len(differing) == 1 and max(x for x, _ in differing[0]) <= min(y for _, y in differing[0])
+        if adjacent or contains(new, box):
+            return _joined(boxes[:k] + boxes[k + 1 :], hull(box, new))
+    if len(boxes) == _MOST_BOXES:
+        return (hull(boxes[0], boxes[1]), *boxes[2:], new)
+    return (*boxes, new)
+
+
+class Shadows:
+    """For each storage that is asked about, a zeroed one with the same layout."""
+
+    def __init__(self) -> None:
+        self._made: dict[ArrayPlace, tuple[Storage, Storage]] = {}
+
+    def of(self, storage: Storage) -> Storage:
+        place = array_place(storage)
+        if place not in self._made:
+            low, high = place.byte_range(whole(place.shape)) if storage.size else (place.address, place.address)
+            room = np.zeros(high - low + 64, np.uint8)
+            start = (low - room.ctypes.data) % 64 + place.address - low
+            first = np.ndarray(min(storage.size, 1), storage.dtype, room, start)
+            self._made[place] = storage, as_strided(first, storage.shape, storage.strides)
+        return self._made[place][1]
+
+    def cells(self, cells: Cells) -> Cells:
+        return cells._replace(storage=self.of(cells.storage))
