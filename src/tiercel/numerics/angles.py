@@ -55,14 +55,18 @@ def _unless_huge(x: Value, *usual: Value) -> Values:
     return builder().choose(huge, lambda: out_of_line(_reduce_huge, x, types)[: len(usual)], lambda: usual)
 
 
-@shared
-def reduce_angle(x: Value) -> Values:
+def reduce_modest_angle(x: Value) -> Values:
     """(q, r) with `x = q * pi/2 + r` and `|r|` at most a little over pi/4. Only the two low bits of `q` count."""
     quarters, count = _nearest_quarter(x)
     rest = x
     for part in coefficients.HALF_PI[x.type.bits]:
         rest = FMA(count, -part, rest)
-    return _unless_huge(x, quarters, rest)
+    return quarters, rest
+
+
+@shared
+def reduce_angle(x: Value) -> Values:
+    return _unless_huge(x, *reduce_modest_angle(x))
 
 
 def reduce_angle_to_pair(x: Value) -> tuple[Value, Pair]:

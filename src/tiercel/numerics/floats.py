@@ -10,9 +10,12 @@ from tiercel.ir import DataType, Value, builder
 from tiercel.ir.builder import Operand
 from tiercel.ir.ops import FMA
 from tiercel.ir.types import f32, f64, i32, signed, unsigned
+from tiercel.numerics.control import either
 
 Table = Mapping[int, Sequence[float]]
 """Numbers for each width of float."""
+Pieces = Mapping[int, Sequence[Sequence[float]]]
+"""For each width, rows that hold where a piece ends, its centre as two floats, and a polynomial."""
 T = TypeVar("T")
 
 
@@ -124,3 +127,12 @@ def polynomial(x: Value, table: Table) -> Value:
 def odd_series(x: Value, table: Table) -> Value:
     """`x + x**3 * P(x**2)`"""
     return FMA(x * (x * x), polynomial(x * x, table), x)
+
+
+def in_pieces(x: Value, table: Pieces, first: int = 0) -> Value:
+    (end, centre, centre_low, *terms), *later = table[x.type.bits][first:]
+
+    def here() -> Value:
+        return evaluate(x - centre - centre_low if centre_low else x - centre, terms)
+
+    return either(x < end, here, lambda: in_pieces(x, table, first + 1)) if later else here()

@@ -6,12 +6,13 @@ import math
 
 from tiercel.ir import Value, builder, ops
 from tiercel.ir.ops import FMA, TRUNC
+from tiercel.ir.types import i32
 from tiercel.numerics import coefficients
 from tiercel.numerics.control import is_constant
 from tiercel.numerics.expansions import define, expands
 from tiercel.numerics.exponential import LN2, LN10, exp_of_pair
 from tiercel.numerics.floats import Table, like, polynomial, split, split_normal, times_sign
-from tiercel.numerics.pairs import Pair, constant_pair, exact_product
+from tiercel.numerics.pairs import Pair, constant_pair, exact_product, ordered_sum
 
 _LOWEST_MANTISSA = math.sqrt(0.5)
 _MOST_FACTORS = 16
@@ -102,11 +103,23 @@ def _constant_power(x: Value, y: float) -> Value | None:
     return None
 
 
+def _size_of_power(x: Value, y: Pair | Value, y_is_zero: Value) -> Value:
+    return (abs(x).eq(1) | y_is_zero).select(1, exp_of_pair(long_log(abs(x)) * y))
+
+
 @expands(ops.POW)
 def _pow(x: Value, y: Value) -> Value:
     if is_constant(y) and (simple := _constant_power(x, y.attr)) is not None:
         return simple
-    size = (abs(x).eq(1) | y.eq(0)).select(1, exp_of_pair(long_log(abs(x)) * y))
+    size = _size_of_power(x, y, y.eq(0))
     whole, even = TRUNC(y).eq(y), TRUNC(y * 0.5).eq(y * 0.5)
     fractional = ((x < 0) & (x > -math.inf)).select(math.nan, size)
     return whole.select(even.select(size, times_sign(size, x)), fractional)
+
+
+@define(lambda out, x, n: (n.eq(0).select(0, n.cast(x.type) * powi(x, n - 1)), None), cost=64, last=i32)  # type: ignore[has-type]
+def powi(x: Value, n: Value) -> Value:
+    if is_constant(n) and (simple := _constant_power(x, float(n.attr))) is not None:
+        return simple
+    size = _size_of_power(x, ordered_sum((n & -256).cast(x.type), (n & 255).cast(x.type)), n.eq(0))
+    return (n & 1).eq(0).select(size, times_sign(size, x))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tiercel.ir import Value
 from tiercel.ir.builder import Operand
 from tiercel.ir.ops import FMA, SQRT
-from tiercel.numerics.floats import Table, like
+from tiercel.numerics.floats import Table, evaluate, like
 
 
 @dataclass(frozen=True)
@@ -86,3 +86,9 @@ def exact_sum(x: Value, y: Operand) -> Pair:
 def exact_product(x: Value, y: Operand) -> Pair:
     product = x * y
     return Pair(product, FMA(x, y, -product))
+
+
+def polynomial_pair(x: Value, table: Table) -> Pair:
+    """The constant term and the rest, for a table that starts with the constant's low part."""
+    low, high, *others = table[x.type.bits]
+    return Pair(like(x, high), evaluate(x, [low, *others]))

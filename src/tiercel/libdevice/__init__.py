@@ -1,0 +1,1 @@
+"""The functions of CUDA's device math library, on every target."""
