@@ -8,13 +8,13 @@ import operator
 from collections.abc import Callable
 
 from tiercel.ir import Op, Value
-from tiercel.ir.ops import FMA, MAX, MIN, SQRT
+from tiercel.ir.ops import FMA, SQRT
 from tiercel.ir.types import f64
 from tiercel.numerics import coefficients
 from tiercel.numerics.expansions import define
-from tiercel.numerics.floats import bits_of, format_of, like, polynomial, power_of_two, split, times_sign
+from tiercel.numerics.floats import like, polynomial, power_of_two, split, times_sign
 from tiercel.numerics.pairs import exact_product
-from tiercel.numerics.scaling import is_ordinary
+from tiercel.numerics.scaling import binade, inverse_binade, is_ordinary, largest_size
 
 
 @define(lambda out, x: (-0.5 * out / x,), cost=14)
@@ -53,26 +53,18 @@ def rcbrt(x: Value) -> Value:
     return is_ordinary(x).select(times_sign(y * power_of_two(x.type, -thirds), x), 1 / x)
 
 
-def scale_for(largest: Value) -> tuple[Value, Value]:
-    """A power of two near `largest`, and its reciprocal. Both are normal numbers whatever `largest` is."""
-    format = format_of(largest)
-    bounded = MIN(MAX(largest, format.smallest_normal), 1 / format.smallest_normal)
-    bits = bits_of(bounded) & -1 << format.fraction_bits
-    return bits.bitcast(largest.type), ((2 * format.bias << format.fraction_bits) - bits).bitcast(largest.type)
-
-
 def _length(*components: Value) -> Value:
-    largest = functools.reduce(MAX, map(abs, components))
-    up, down = scale_for(largest)
+    largest = largest_size(components)
+    down = inverse_binade(largest)
     total = like(largest, -0.0)
     for x in components:
         total = FMA(x * down, x * down, total)
-    return largest.eq(math.inf).select(largest, SQRT(total) * up)
+    return largest.eq(math.inf).select(largest, SQRT(total) * binade(largest))
 
 
 def _reciprocal_length(*components: Value) -> Value:
-    largest = functools.reduce(MAX, map(abs, components))
-    down = scale_for(largest)[1]
+    largest = largest_size(components)
+    down = inverse_binade(largest)
     total = functools.reduce(operator.add, (exact_product(x * down, x * down) for x in components))
     y = 1 / SQRT(total.high)
     near_one = exact_product(y, y) * total

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Iterable
 
 from tiercel.ir import Value, builder
 from tiercel.ir.ops import COPYSIGN, FMA, MAX, MIN, RINT
 from tiercel.ir.types import i32
 from tiercel.numerics.control import Values, iterate
 from tiercel.numerics.expansions import define
-from tiercel.numerics.floats import bits_of, format_of, is_finite, is_nan, like, power_of_two, split, times_sign
+from tiercel.numerics.floats import (
+    at_least,
+    at_most,
+    bits_of,
+    format_of,
+    is_finite,
+    is_nan,
+    like,
+    power_of_two,
+    split,
+    times_sign,
+)
 
 
 def is_ordinary(x: Value) -> Value:
@@ -47,6 +60,30 @@ def ilogb(x: Value) -> Value:
 @define(lambda out, x: (None,), cost=12)
 def logb(x: Value) -> Value:
     return is_ordinary(x).select(split(abs(x))[1].cast(x.type), x.eq(0).select(-math.inf, abs(x)))
+
+
+def largest_size(values: Iterable[Value]) -> Value:
+    """NaN is ignored."""
+    return functools.reduce(MAX, map(abs, values))
+
+
+def _binade_bits(size: Value) -> Value:
+    format = format_of(size)
+    return (
+        bits_of(at_most(at_least(size, format.smallest_normal), 1 / format.smallest_normal))
+        & -1 << format.fraction_bits
+    )
+
+
+@define(lambda out, size: (None,), cost=3)
+def binade(size: Value) -> Value:
+    """The power of two at or below `size`, kept where both it and its reciprocal are normal numbers."""
+    return _binade_bits(size).bitcast(size.type)
+
+
+@define(lambda out, size: (None,), cost=2)
+def inverse_binade(size: Value) -> Value:
+    return (size.type.to_bits(1.0) * 2 - _binade_bits(size)).bitcast(size.type)
 
 
 def step(x: Value, outward: Value, inward: Value) -> Value:
