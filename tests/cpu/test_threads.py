@@ -1,0 +1,97 @@
+"""Loops that are long enough to be shared among threads."""
+
+import numpy as np
+import pytest
+
+from tiercel.ir import Buffer, Builder, Kernel, Memory, Site, Space, ops
+from tiercel.ir.types import TYPES, f32, i32, u32
+from tiercel.targets.cpu import CpuDevice
+from tiercel.targets.device import DeviceOptions
+
+THREADS = [1, 2, 5]
+
+
+def launch(threads, build, *arrays):
+    """Runs `build(builder, *buffers)` on the arrays."""
+    kernel = Kernel("test", memories=[Memory(Space.FIELD) for _ in arrays])
+    types = {type.numpy: type for type in TYPES.values()}
+    buffers = [
+        Buffer(memory, types[x.dtype], x.shape, x.strides, solid=True)
+        for memory, x in zip(kernel.memories, arrays, strict=True)
+    ]
+    with Builder(kernel) as b:
+        kernel.body.yields = build(b, *buffers) or []
+    return CpuDevice(DeviceOptions(threads=threads, verify=True)).compile(kernel).launch([], arrays)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+def test_every_cell_of_a_box_is_visited_once(threads):
+    def build(b, counts):
+        with b.parallel([(1, 40), (2, 67), (3, 131)]) as indices:
+            b.atomic(ops.ADD, counts, indices, 1)
+
+    counts, expected = np.zeros((2, 41, 70, 133), np.int32)
+    expected[1:40, 2:67, 3:131] = 1
+    launch(threads, build, counts)
+    np.testing.assert_array_equal(counts, expected)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+@pytest.mark.parametrize(
+    ("bins", "dtype", "combine"),
+    [(7, "i4", "add"), (20_001, "f4", "add"), (3001, "f8", "add"), (900_000, "i8", "add"), (50, "i2", "max")],
+)
+def test_scatter_loses_no_update(threads, bins, dtype, combine):
+    def build(b, keys, totals):
+        with b.parallel([(0, keys.shape[0])]) as (i,):
+            b.atomic(ops.Op.table[combine], totals, [b.load(keys, [i])], (i % 5).cast(totals.type))
+
+    keys = np.random.default_rng(0).integers(0, bins, 300_007, np.int32)
+    totals, expected = np.ones((2, bins), dtype)
+    for _ in range(2):  # The second launch finds the private copies zeroed again.
+        launch(threads, build, keys, totals)
+        {"add": np.add, "max": np.maximum}[combine].at(expected, keys, (np.arange(len(keys)) % 5).astype(dtype))
+    np.testing.assert_array_equal(totals, expected)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+def test_tickets_are_unique(threads):
+    def build(b, counter, tickets):
+        with b.parallel([(0, tickets.shape[0])]) as (i,):
+            b.store(tickets, [i], b.atomic(ops.ADD, counter, [0], 1))
+
+    counter, tickets = np.zeros(1, np.int32), np.zeros(200_001, np.int32)
+    launch(threads, build, counter, tickets)
+    np.testing.assert_array_equal(np.sort(tickets), np.arange(len(tickets)))
+
+
+def test_sums_and_random_numbers_do_not_depend_on_threads():
+    def build(b, x, noise):
+        total = b.variable(b.const(f32, 0))
+        with b.parallel([(0, x.shape[0])]) as (i,):
+            total.update(ops.ADD, b.load(x, [i]))
+            b.store(noise, [i], b.random())
+        return [total.get()]
+
+    x = np.random.default_rng(1).uniform(1, 2, 3_000_001).astype(np.float32)
+    outcomes = set()
+    for threads in THREADS:
+        noise = np.zeros(len(x), u32.numpy)
+        outcomes.add((*launch(threads, build, x, noise), noise.tobytes()))
+    ((total, _),) = outcomes
+    assert total == np.float32(x.sum(dtype=np.float64))
+
+
+@pytest.mark.parametrize("threads", THREADS)
+def test_a_failure_on_any_thread_ends_the_launch(threads):
+    def build(b, x):
+        with b.parallel([(0, x.shape[0])]) as (i,):
+            b.check(b.load(x, [i]).eq(0), lambda: Site("cell {}".format, ValueError), i)
+
+    x = np.zeros(1_000_000, i32.numpy)
+    for bad in (3, 999_999):
+        x[bad] = 1
+        with pytest.raises(ValueError, match=f"cell {bad}$"):
+            launch(threads, build, x)
+        x[bad] = 0
+        launch(threads, build, x)
