@@ -14,6 +14,8 @@ from tiercel.autodiff import checkpoints
 from tiercel.autodiff.forward import forward
 from tiercel.autodiff.prepare import prepare
 from tiercel.passes.lower_random import lower_random
+from tiercel.targets.cpu import CpuDevice
+from tiercel.targets.device import DeviceOptions
 from tiercel.targets.interpreter import Interpreter
 
 SEEDS = int(os.environ.get("TIERCEL_RANDOM_KERNELS", "40"))
@@ -83,9 +85,10 @@ def close(a, b, tolerance=1e-9):
     np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, equal_nan=False)
 
 
-@pytest.fixture(params=range(SEEDS))
+@pytest.fixture(params=[(seed, "interpreter") for seed in range(SEEDS)] + [(seed, "cpu") for seed in range(SEEDS // 4)], ids=str)
 def program(request):
-    return Program(request.param, Interpreter())
+    seed, device = request.param
+    return Program(seed, CpuDevice(DeviceOptions(verify=True)) if device == "cpu" else Interpreter())
 
 
 def test_modes_agree(program):

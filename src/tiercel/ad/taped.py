@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tiercel.ad.memory import Cells, Shadows
 from tiercel.autodiff.activity import Activity, Partners
-from tiercel.autodiff.copying import Copier
+from tiercel.autodiff.copying import Unmarking
 from tiercel.autodiff.demands import Demands
 from tiercel.autodiff.footprints import Box
 from tiercel.autodiff.forward import forward
@@ -107,7 +107,7 @@ class Variant:
             return self._compile(shadowed._replace(kernel=forward(shadowed.kernel, tangents)))
         if self.options.validating:
             return self._compile(validating(kernel, self.partners))
-        return self._compile(Shadowed(Copier(kernel).copy(), []))
+        return self._compile(Shadowed(Unmarking(kernel).copy(), []))
 
     @cached_property
     def backward(self) -> Launch:

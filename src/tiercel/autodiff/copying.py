@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from tiercel.autodiff.outline import carried, is_serial_loop
+from tiercel.autodiff.rules import ATTACH, DETACH
 from tiercel.ir import Block, Buffer, Builder, DataType, Function, Kernel, Value, Variable, builder, ops
 from tiercel.ir.rewrite import Rewriter
 
@@ -91,6 +92,13 @@ class Copier(Rewriter):
         key = key_of(self.source, function)
         copy = self.b.function((variant, key) if variant else key, types_of(args), result_types, body)
         return self.b.call(copy, args)
+
+
+class Unmarking(Copier):
+    """Drops the marks that only derivatives heed."""
+
+    def visit(self, inst: Value, args: list[Value]) -> Value | None:
+        return args[0] if inst.op is ATTACH or inst.op is DETACH else super().visit(inst, args)
 
 
 class Pairing(Copier):

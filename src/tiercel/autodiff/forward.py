@@ -10,7 +10,7 @@ from functools import reduce
 
 from tiercel.autodiff import rules
 from tiercel.autodiff.activity import Activity, Partners
-from tiercel.autodiff.copying import Pairing
+from tiercel.autodiff.copying import Pairing, Unmarking
 from tiercel.autodiff.outline import Outline
 from tiercel.ir import Kernel, Value, ops
 
@@ -22,7 +22,7 @@ def forward(prepared: Kernel, tangents: Partners) -> Kernel:
     return _Forward(prepared, activity).copy()
 
 
-class _Forward(Pairing):
+class _Forward(Pairing, Unmarking):
     def __init__(self, source: Kernel, activity: Activity) -> None:
         super().__init__(source, activity.active)
         self.buffers.update(activity.partners)

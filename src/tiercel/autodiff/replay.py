@@ -18,7 +18,8 @@ def _out_of_bounds(buffer: Buffer, axis: int, position: Position | None) -> Site
     return Site(
         lambda index, extent: (
             f"index {index} is out of bounds for {what}, which has {extent} cells, in a gradient kernel"
-            f"{describe(position)}\n  Call it with the arguments of the kernel itself, and with the indices in memory unchanged."
+            f"{describe(position)}\n"
+            "  Call it with the arguments of the kernel itself, and with the indices in memory unchanged."
         ),
         OutOfBoundsError,
     )

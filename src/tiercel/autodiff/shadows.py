@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tiercel.autodiff.copying import Copier
+from tiercel.autodiff.copying import Unmarking
 from tiercel.autodiff.outline import is_write
 from tiercel.autodiff.refusal import describe
 from tiercel.errors import TaichiAssertionError
@@ -38,7 +38,7 @@ def validating(kernel: Kernel, buffers: Collection[Buffer]) -> Shadowed:
     return Shadowed(_Validating(extended, marks).copy(), originals)
 
 
-class _Validating(Copier):
+class _Validating(Unmarking):
     def __init__(self, source: Kernel, marks: dict[Buffer, Buffer]) -> None:
         super().__init__(source)
         self.marks = marks
