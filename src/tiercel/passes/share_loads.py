@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from tiercel.ir import Block, Buffer, Kernel, Value, ops
+from tiercel.ir import Block, Buffer, Function, Kernel, Value, ops
 from tiercel.ir.rewrite import Rewriter
 from tiercel.passes.aliasing import alias_class, classes_written
 
@@ -25,6 +25,10 @@ class ShareLoads(Rewriter):
         super().__init__(kernel)
         self.known: list[dict[Hashable, dict[Cell, Value]]] = [{}]
         """For each open block, outermost first: what it found out, by alias class."""
+
+    def rewrite_body(self, owner: Kernel | Function) -> list[Value]:
+        self.known = [{}]
+        return super().rewrite_body(owner)
 
     def forget(self, block: Block) -> None:
         written = classes_written(self.kernel, block)
