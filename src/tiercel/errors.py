@@ -51,3 +51,11 @@ class OutOfMemoryError(TaichiRuntimeError, MemoryError):
 
 class InternalError(Exception):
     """A fault in Tiercel itself, never in the user's program."""
+
+
+class NegativePowerError(TaichiRuntimeError, ValueError):
+    """An integer is raised to a negative integer power."""
+
+
+class ArrayMismatchError(TaichiRuntimeTypeError, ValueError):
+    """An array does not have the element type or the shape that is asked for."""

@@ -1,0 +1,57 @@
+"""The compilation that is under way on this thread."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tiercel.errors import TaichiSyntaxError
+from tiercel.ir import Builder, LoopPlan
+from tiercel.runtime.parameters import Translation
+
+
+@dataclass(frozen=True)
+class LoopHints:
+    """What `ti.loop_config` asks of the next loop."""
+
+    serial: bool = False
+    plan: LoopPlan = LoopPlan()  # noqa: RUF009
+
+
+NO_HINTS = LoopHints()
+
+
+class Staging:
+    def __init__(self, translation: Translation) -> None:
+        self.translation = translation
+        self.config = translation.config
+        self.depth = 0
+        """Run-time loops, branches and real functions around the present statement. At zero, loops are parallel."""
+        self.hints = NO_HINTS
+        self.inlining = 0
+
+
+class _Now(threading.local):
+    staging: Staging | None = None
+
+
+now = _Now()
+"""`now.staging` is None in Python scope."""
+
+
+def staging(what: str = "this value") -> Staging:
+    if now.staging is None:
+        raise TaichiSyntaxError(f"{what} can be used only inside a ti.kernel, or in a ti.func that a kernel calls")
+    return now.staging
+
+
+@contextmanager
+def staged(translation: Translation) -> Iterator[Builder]:
+    outer, now.staging = now.staging, Staging(translation)
+    try:
+        with Builder(translation.kernel) as b:
+            yield b
+    finally:
+        now.staging = outer

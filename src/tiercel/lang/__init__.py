@@ -1,0 +1,1 @@
+"""What users hold: kernels, functions, fields, ndarrays, matrices and structs."""

@@ -1,0 +1,189 @@
+"""What fields and ndarrays of scalars and matrices have in common: access from Python, and copies in bulk."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiercel.errors import ArrayMismatchError, TaichiSyntaxError, TaichiTypeError
+from tiercel.frontend.annotations import cast_number
+from tiercel.frontend.expr import NUMBERS, described
+from tiercel.frontend.staging import now
+from tiercel.frontend.values import assign, load
+from tiercel.ir import DataType
+from tiercel.ir.types import f16
+from tiercel.lang.elements import host_index
+from tiercel.lang.matrix import Matrix
+from tiercel.lang.matrix_views import HostMatrix
+from tiercel.layout.cells import Cells, Index
+from tiercel.layout.tree import Leaf
+from tiercel.runtime.program import lock
+
+_NOTHING: Any = ()
+_MISSES = (IndexError, TypeError, ValueError, NotImplementedError, OverflowError)
+
+
+class Exchange:
+    """Copies to and from other libraries, by way of NumPy."""
+
+    def to_numpy(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def from_numpy(self, arr: Any) -> None:
+        raise NotImplementedError
+
+    def to_torch(self, device: Any = None, **options: Any) -> Any:
+        import torch
+
+        return _each_array(lambda array: torch.from_numpy(array).to(device), self.to_numpy(**options))
+
+    def from_torch(self, arr: Any) -> None:
+        self.from_numpy(_each_array(lambda tensor: tensor.detach().cpu().numpy(), arr))
+
+    def __iter__(self) -> Any:
+        if now.staging:
+            raise TaichiSyntaxError("a loop over a field or an ndarray cannot be unrolled: drop ti.static()")
+        raise NotImplementedError("only a kernel can loop over a field or an ndarray: in Python, use its to_numpy()")
+
+
+def _each_array(function: Any, arrays: Any) -> Any:
+    if isinstance(arrays, dict):
+        return {name: _each_array(function, member) for name, member in arrays.items()}
+    return function(arrays)
+
+
+class Container(Exchange):
+    def __init__(self, leaf: Leaf, component: Index = ()) -> None:
+        self._leaf, self._component = leaf, component
+        self._element_shape = leaf.element_shape[len(component) :]
+        self._opened: Cells | None = None
+        self._direct = _NOTHING
+        """A memoryview of the scalars, where an index into it means the same."""
+
+    @property
+    def dtype(self) -> DataType:
+        return self._leaf.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._leaf.home().shape
+
+    def _open(self) -> Cells:
+        """Its cells. The first call freezes and allocates the tree."""
+        if self._opened is None:
+            with lock:
+                cells = self._leaf.cells
+            for allocation in cells.allocations:
+                allocation.watchers.add(self)
+            view = cells.view()
+            if view is not None and not self._element_shape and not any(cells.origin) and self.dtype is not f16:
+                self._direct = memoryview(view[(..., *self._component)])
+            self._opened = cells
+        return self._opened
+
+    def _released(self) -> None:
+        self._direct = _NOTHING
+
+    def _in_kernel(self, key: Any) -> Any:
+        raise NotImplementedError
+
+    def __getitem__(self, key: Any) -> Any:
+        if now.staging:
+            return self._in_kernel(key)
+        if not self._element_shape:
+            try:
+                if key is None:
+                    return self._direct[()]
+                if (min(key) if key.__class__ is tuple else key) >= 0:
+                    return self._direct[key]
+            except _MISSES:
+                pass
+        cells = self._opened or self._open()
+        index = host_index(cells, key)
+        return HostMatrix(cells, index) if self._element_shape else cells.get(index + self._component)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if now.staging:
+            assign(self._in_kernel(key), load(value))
+            return
+        try:
+            if key is None or (min(key) if key.__class__ is tuple else key) >= 0:
+                self._direct[() if key is None else key] = value
+                return
+        except _MISSES:
+            pass
+        cells = self._opened or self._open()
+        index, numbers = host_index(cells, key), self._numbers(value)
+        if not self._element_shape:
+            cells.set(index + self._component, numbers[0])
+            return
+        element = HostMatrix(cells, index)
+        for offset, number in enumerate(numbers):
+            element._put(offset, number)
+
+    def _numbers(self, value: Any) -> list[Any]:
+        """The entries of an element that is set to `value`."""
+        size = math.prod(self._element_shape)
+        if isinstance(value, NUMBERS) or getattr(value, "shape", None) == ():
+            return [cast_number(value, self.dtype)] * size
+        entries = (value if isinstance(value, Matrix) else Matrix(value))._entries
+        if len(entries) != size:
+            raise TaichiTypeError(f"an element has {size} value(s), but {len(entries)} are given")
+        return [cast_number(entry, self.dtype) for entry in entries]
+
+    def fill(self, val: Any) -> None:
+        """Sets every element to a scalar, or to a vector or a matrix of the elements' shape."""
+        element = np.array(self._numbers(val), self.dtype.numpy)
+        is_uniform = element.tobytes() == element[:1].tobytes() * len(element)
+        self._open().write(element[0, ...] if is_uniform else element.reshape(self._element_shape), self._component)
+
+    def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
+        """A copy. The axes of a matrix element come last; with `keep_dims`, a vector counts as a column."""
+        array = self._open().read(self._component)
+        if keep_dims and len(self._element_shape) == 1:
+            array = array[..., None]
+        return array if dtype is None else array.astype(getattr(dtype, "numpy", dtype), copy=False)
+
+    def from_numpy(self, arr: Any) -> None:
+        if not isinstance(arr, np.ndarray | np.generic):
+            raise TypeError(f"from_numpy() takes a NumPy array, not {described(arr)}")
+        shape, given = self.shape, arr.shape
+        wanted = shape + self._element_shape
+        if given[: len(shape)] != shape or _squeezed(given[len(shape) :]) != _squeezed(self._element_shape):
+            raise ArrayMismatchError(f"an array of shape {wanted} is needed here, not one of shape {given}")
+        self._open().write(np.asarray(arr).reshape(wanted), self._component)
+
+    def copy_from(self, other: Any) -> None:
+        if not isinstance(other, Container):
+            raise TypeError(f"copy_from() takes a field or an ndarray, not {described(other)}")
+        view = other._open().view()
+        self.from_numpy(other.to_numpy() if view is None else view[(..., *other._component)])
+
+    def __str__(self) -> str:
+        return repr(self) if now.staging or self._leaf.node is None else str(self.to_numpy())
+
+    def __repr__(self) -> str:
+        return f"<ti.{type(self).__name__} of {self.dtype}>"
+
+
+class MatrixElements:
+    _element_shape: tuple[int, ...]
+
+    @property
+    def n(self) -> int:
+        return self._element_shape[0]
+
+    @property
+    def m(self) -> int:
+        return (*self._element_shape, 1)[1]
+
+    @property
+    def ndim(self) -> int:
+        return len(self._element_shape)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [extent for extent in shape if extent != 1]

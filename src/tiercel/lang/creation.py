@@ -1,0 +1,116 @@
+"""`ti.field` and `ti.ndarray`."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from tiercel.errors import TaichiRuntimeError, TaichiSyntaxError
+from tiercel.frontend.annotations import scalar_type
+from tiercel.frontend.staging import now
+from tiercel.ir.types import i32
+from tiercel.lang.field import MatrixField, PlainField, ScalarField
+from tiercel.lang.matrix import Layout
+from tiercel.lang.matrix_types import MatrixType
+from tiercel.lang.ndarray import MatrixNdarray, ScalarNdarray, VectorNdarray
+from tiercel.lang.snode import SNode, as_tuple, checked_extents, place_beside
+from tiercel.lang.struct import StructType
+from tiercel.lang.struct_containers import StructField, StructNdarray
+from tiercel.layout.tree import Leaf, Node, Tree
+from tiercel.runtime.program import program
+
+
+def _leaf(dtype: Any, name: str = "") -> Leaf:
+    if now.staging:
+        raise TaichiSyntaxError("a kernel cannot make a field or an ndarray: make it in Python, or use ti.Matrix")
+    if isinstance(dtype, MatrixType):
+        return Leaf(dtype.dtype, dtype.get_shape(), name)
+    return Leaf(scalar_type(dtype), (), name)
+
+
+def _unplaced(dtype: Any, name: str) -> Any:
+    if isinstance(dtype, StructType):
+        return StructField(dtype, {key: _unplaced(x, name and f"{name}.{key}") for key, x in dtype.members.items()})
+    made = (MatrixField if isinstance(dtype, MatrixType) else ScalarField)(_leaf(dtype, name))
+    program().fields[id(made)] = made
+    return made
+
+
+def _plain_fields(made: Any) -> Iterator[PlainField]:
+    if isinstance(made, StructField):
+        for member in made.field_dict.values():
+            yield from _plain_fields(member)
+    else:
+        yield made
+
+
+def _block(shape: tuple[int, ...], order: str | None, *, planar: bool) -> Node:
+    node = Node(Tree(program().allocate, planar=planar), {})
+    if order is None:
+        return Node(node, dict(enumerate(shape)))
+    axes = [ord(letter) - ord("i") for letter in order]
+    if sorted(axes) != list(range(len(shape))):
+        letters = "".join(chr(ord("i") + axis) for axis in range(len(shape)))
+        raise TaichiSyntaxError(f"for shape {shape}, `order` must be a permutation of '{letters}', not '{order}'")
+    for axis in axes:
+        node = Node(node, {axis: shape[axis]})
+    return node
+
+
+def field(
+    dtype: Any,
+    shape: Any = None,
+    order: str | None = None,
+    name: str = "",
+    offset: Any = None,
+    needs_grad: bool = False,
+    needs_dual: bool = False,
+    layout: Layout | None = None,
+) -> Any:
+    """A field of scalars, matrices or structs, all zero at first. Without a `shape`, it must be placed in a tree.
+
+    `order` lists the axes from the slowest to the fastest in memory, as in "ji". `offset` is the first index of each
+    axis. Each component of an element gets an array of its own unless `layout` is `ti.Layout.AOS`.
+    """
+    made = _unplaced(dtype, name)
+    members = list(_plain_fields(made))
+    roles = ["grad"] * needs_grad + ["dual"] * needs_dual
+    if roles and not isinstance(made, StructField) and not made.dtype.is_float:
+        raise TaichiRuntimeError(f"a field of {made.dtype} has no {roles[0]}: only floats can be differentiated")
+    if shape is None:
+        if order is not None or offset is not None:
+            raise TaichiSyntaxError("`order` and `offset` need a `shape`: in a tree, pass the offset to place()")
+        program().unplaced += map(weakref.ref, members)
+        return made
+    shape = checked_extents(shape)
+    if offset is not None and len(as_tuple(offset)) != len(shape):
+        raise TaichiSyntaxError(f"the offset {offset} needs one entry for each axis of shape {shape}")
+    for group in [members] if layout is Layout.AOS else [[member] for member in members]:
+        SNode(_block(shape, order, planar=layout is not Layout.AOS)).place(*group, offset=offset)
+    for member in members:
+        for role in roles if member.dtype.is_float else ():
+            place_beside(getattr(member, role)._leaf, member._leaf)
+    return made
+
+
+def ndarray(dtype: Any, shape: Any, needs_grad: bool = False) -> Any:
+    """An array of scalars, matrices or structs, all zero at first, to pass to kernels."""
+    if isinstance(dtype, StructType):
+        return StructNdarray(dtype, {name: ndarray(member, shape) for name, member in dtype.members.items()})
+    leaf = _leaf(dtype)
+    leaf.place(_block(checked_extents(shape, i32.high), None, planar=False))
+    made = (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(leaf.element_shape)](leaf)
+    if needs_grad:
+        if not leaf.dtype.is_float:
+            raise TaichiRuntimeError(f"an ndarray of {leaf.dtype} has no gradient: only floats can be differentiated")
+        made.grad = ndarray(dtype, shape)
+    return made
+
+
+def require_all_placed() -> None:
+    """A forgotten `place` is reported at the next compilation, near its cause."""
+    pending, program().unplaced = program().unplaced, []
+    for reference in pending:
+        if (member := reference()) is not None:
+            member._leaf.home()

@@ -1,0 +1,137 @@
+"""Fields of scalars and of matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tiercel.errors import TaichiIndexError
+from tiercel.frontend.expr import Expr
+from tiercel.frontend.ranges import Loopable
+from tiercel.frontend.staging import now, staging
+from tiercel.frontend.values import assign, load
+from tiercel.ir import LoopPlan, Value, builder
+from tiercel.ir.types import u1
+from tiercel.lang.container import Container, Exchange, MatrixElements
+from tiercel.lang.elements import element, indices_of
+from tiercel.lang.matrix_types import element_type
+from tiercel.layout.cells import Cells, Index
+from tiercel.layout.domains import Domain
+from tiercel.layout.tree import Leaf
+
+if TYPE_CHECKING:
+    from tiercel.lang.snode import SNode
+
+
+class Field(Exchange, Loopable):
+    """An array that kernels reach by name. Make one with `ti.field`."""
+
+    shape: tuple[int, ...]
+
+    def _leaves(self) -> Sequence[Leaf]:
+        """What `place` places."""
+        raise NotImplementedError
+
+    def _described(self) -> str:
+        return "a whole field: give it an index, which is `[None]` if it has no axes"
+
+    @property
+    def snode(self) -> SNode:
+        """Its place in the tree."""
+        from tiercel.lang.snode import SNode
+
+        leaf = self._leaves()[0]
+        return SNode(leaf.home(), leaf)
+
+    def parent(self, n: int = 1) -> Any:
+        return self.snode.parent(n)
+
+
+class PlainField(Container, Field):
+    name: str = ""
+
+    def __init__(self, leaf: Leaf, component: Index = (), whole: PlainField | None = None) -> None:
+        super().__init__(leaf, component)
+        self._whole = whole
+        self.name = leaf.name
+
+    def _leaves(self) -> Sequence[Leaf]:
+        return [self._leaf.part(self._component) if self._component else self._leaf]
+
+    def _use(self) -> Cells:
+        """Its cells, within the kernel that is being compiled."""
+        cells, translation = self._opened or self._open(), staging().translation
+        if cells.buffers[0] not in translation.fields:
+            translation.use(cells, self._whole or self)
+        return cells
+
+    def _in_kernel(self, key: Any) -> Any:
+        cells = self._use()
+        return element(cells, indices_of(key, len(cells.shape)), self._component)
+
+    def _domain(self) -> Domain:
+        return self._use().domain()
+
+    def _companion(self, role: str) -> Any:
+        if self._whole:
+            return self.dtype.is_float and getattr(self._whole, role).get_scalar_field(*self._component)
+        name = self.name and f"{self.name}.{role}"
+        return type(self)(Leaf(self.dtype, self._element_shape, name)) if self.dtype.is_float else None
+
+    @cached_property
+    def grad(self) -> Any:
+        """The field that reverse-mode gradients go to; None for integers. It has no cells until it is placed."""
+        return self._companion("grad") or None
+
+    @cached_property
+    def dual(self) -> Any:
+        """The same for forward mode."""
+        return self._companion("dual") or None
+
+    def fill(self, val: Any) -> None:
+        if now.staging:
+            value = load(val)
+            for_each(self._domain(), lambda indices: assign(self[indices], value))
+        else:
+            super().fill(val)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tiercel.lang.creation import field
+
+        type = element_type(self.dtype, self._element_shape)
+        return field, (type, self.shape, None, self.name, self._open().origin), self.to_numpy()
+
+    def __setstate__(self, values: Any) -> None:
+        self.from_numpy(values)
+
+
+def for_each(domain: Domain, visit: Callable[[tuple[Expr, ...]], None]) -> None:
+    """A loop that is parallel where a `for` statement would be."""
+
+    def body(indices: list[Value]) -> Value:
+        visit(tuple(map(Expr, indices)))
+        return builder().const(u1, 1)
+
+    domain.visit(body, None if staging().depth else LoopPlan())
+
+
+class ScalarField(PlainField):
+    pass
+
+
+class MatrixField(PlainField, MatrixElements):
+    @cached_property
+    def _scalar_fields(self) -> dict[Index, ScalarField]:
+        return {}
+
+    def get_scalar_field(self, *indices: int) -> ScalarField:
+        """The field of one component. It shares this field's memory, and may be placed by itself."""
+        component = (*indices, 0)[: self.ndim]
+        if not all(0 <= k < extent for k, extent in zip(component, self._element_shape, strict=True)):
+            raise TaichiIndexError(f"elements of shape {self._element_shape} have no component {indices}")
+        return self._scalar_fields.setdefault(component, ScalarField(self._leaf, component, self))
+
+    def to_numpy(self, keep_dims: bool = False, dtype: Any = None) -> Any:  # type: ignore[override]
+        array = super().to_numpy(dtype, keep_dims)
+        return array[..., 0] if self.ndim == 2 and self.m == 1 and not keep_dims else array

@@ -1,0 +1,239 @@
+"""The nodes through which users lay fields out: `ti.root.dense(ti.ij, 8).place(x)`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tiercel.errors import TaichiRuntimeError, TaichiTypeError
+from tiercel.frontend.expr import Expr, described
+from tiercel.frontend.ranges import Loopable
+from tiercel.frontend.staging import staging
+from tiercel.frontend.values import scalars_of
+from tiercel.ir.types import u64
+from tiercel.lang.field import Field
+from tiercel.lang.matrix import Vector
+from tiercel.layout.domains import Box, Domain, Mapped
+from tiercel.layout.tree import MAX_AXES, Leaf, Node, Tree
+from tiercel.runtime.program import program
+
+
+class Axis(NamedTuple):
+    value: int
+
+
+def axes(*numbers: int) -> list[Axis]:
+    """Axes by number: `ti.axes(0, 1)` is `ti.ij`."""
+    if not all(0 <= number < MAX_AXES for number in numbers):
+        raise TaichiRuntimeError(f"axes are numbered 0 to {MAX_AXES - 1}, so {numbers} cannot be used")
+    return [Axis(number) for number in numbers]
+
+
+def as_tuple(sizes: Any) -> tuple[Any, ...]:
+    return tuple(sizes) if hasattr(sizes, "__len__") and getattr(sizes, "ndim", 1) else (sizes,)
+
+
+def checked_extents(sizes: Any, most: int = 2**63 - 1) -> tuple[int, ...]:
+    extents = as_tuple(sizes)
+    if len(extents) > MAX_AXES or not all(hasattr(n, "__index__") and 0 < n <= most for n in extents):
+        raise TaichiRuntimeError(f"{sizes!r} is not a shape: give up to {MAX_AXES} integers from 1 to {most}")
+    return tuple(map(operator.index, extents))
+
+
+def extents_by_axis(along: Sequence[Axis], dimensions: Any) -> dict[int, int]:
+    extents = checked_extents(dimensions)
+    if len(extents) not in (1, len(along)) or len(set(along)) < len(along):
+        raise TaichiRuntimeError(f"{len(along)} distinct axes take one size or {len(along)}, not {dimensions}")
+    return {axis.value: extents[k % len(extents)] for k, axis in enumerate(along)}
+
+
+class Branch:
+    """Something that nodes and fields can be put under."""
+
+    def _holder(self) -> Node:
+        """The node that takes a new child."""
+        raise NotImplementedError
+
+    def _holds(self, node: Node) -> bool:
+        raise NotImplementedError
+
+    def dense(self, axes: Sequence[Axis], dimensions: Any) -> SNode:
+        """Adds a block with `dimensions` cells along `axes`, all of which exist."""
+        extents = extents_by_axis(axes, dimensions)
+        return SNode(Node(self._holder(), extents))
+
+    def place(self, *fields: Any, offset: Any = None) -> Any:
+        """Gives each cell one element of each field. `offset` is the first index of each axis."""
+        node = self._holder()
+        for field in fields:
+            if isinstance(field, list | tuple):
+                SNode(node).place(*field, offset=offset)
+            elif isinstance(field, Field):
+                for leaf in field._leaves():
+                    leaf.place(node, () if offset is None else tuple(map(operator.index, as_tuple(offset))))
+            else:
+                raise TaichiTypeError(f"place() takes fields, not {described(field)}")
+        return self
+
+    def lazy_grad(self) -> None:
+        """Places the gradient of each float field under here beside that field."""
+        self._place_companions("grad")
+
+    def lazy_dual(self) -> None:
+        self._place_companions("dual")
+
+    def _place_companions(self, role: str) -> None:
+        for field in list(program().fields.values()):
+            leaf = field._leaf
+            if leaf.dtype.is_float and (leaf.node or leaf.parts) and self._holds(leaf.home()):
+                place_beside(getattr(field, role)._leaf, leaf)
+
+    def deactivate_all(self) -> None:
+        """Dense nodes are always active, so they stay as they are."""
+
+
+def place_beside(companion: Leaf, leaf: Leaf) -> None:
+    """Gives a gradient the layout of its field, unless it has one. It gets a tree of its own if that can be done."""
+    if companion.node or companion.parts:
+        return
+    home = leaf.home()
+    origin = next(iter(leaf.parts.values()), leaf).origin
+    path = [*home.path, home]
+    if all(type(node) is Node for node in path):
+        tree = Tree(home.tree.allocate, planar=home.tree.planar)
+        home.tree.followers.append(tree)
+        home = Node(tree, {})
+        for node in path[1:]:
+            home = Node(home, node.extents)
+    companion.place(home, origin)
+
+
+class SNode(Branch, Loopable):
+    """A node of a tree, or the place of a field in it."""
+
+    def __init__(self, node: Node, leaf: Leaf | None = None) -> None:
+        self._node, self._leaf = node, leaf
+
+    def _holder(self) -> Node:
+        if self._leaf:
+            raise TaichiRuntimeError("nothing can be put under a field: use its parent()")
+        return self._node
+
+    def _holds(self, node: Node) -> bool:
+        return node is self._node or self._node in node.path
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._node.shape
+
+    @property
+    def _cell_size_bytes(self) -> int:
+        self._node.tree.freeze()
+        return self._leaf.lay_out() if self._leaf else self._node.cell_size
+
+    def parent(self, n: int = 1) -> Any:
+        """The node `n` levels up, or None past `ti.root`."""
+        lineage = [root, *map(SNode, [*self._node.path, self._node][1:]), *([self] if self._leaf else [])]
+        return lineage[-1 - n] if n < len(lineage) else None
+
+    def _domain(self) -> Domain:
+        """Each of its cells, by the index of the first element that a field under it has there."""
+        staging("a loop over a node")
+        if self._leaf:
+            return self._leaf.cells.domain()
+        below = next((x._leaf for x in program().fields.values() if x._leaf.node and self._holds(x._leaf.node)), None)
+        totals = (below.home() if below else self._node).totals
+        origin = dict(zip(totals, below.origin if below else (), strict=False))
+        steps = [(totals[axis] // n, origin.get(axis, 0)) for axis, n in self._node.totals.items()]
+        return Mapped(
+            Box([(0, n) for n in self.shape]),
+            lambda indices: [index * step + low for index, (step, low) in zip(indices, steps, strict=True)],
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SNode) and (self._node, self._leaf) == (other._node, other._leaf)
+
+    def __hash__(self) -> int:
+        return hash((self._node, self._leaf))
+
+    def __repr__(self) -> str:
+        return f"<ti.SNode of shape {self.shape}>"
+
+
+class Root(Branch):
+    """`ti.root`. Each of its children has memory of its own, which is freed with the last field in it."""
+
+    shape = ()
+
+    def _holder(self) -> Node:
+        return Node(Tree(program().allocate), {})
+
+    def _holds(self, node: Node) -> bool:
+        return True
+
+    def parent(self, n: int = 1) -> Root | None:
+        return None if n else self
+
+    def __repr__(self) -> str:
+        return "ti.root"
+
+
+root = Root()
+
+
+class FieldsBuilder(Root):
+    """Like `ti.root`, for fields that are to be freed together: `builder.finalize().destroy()`."""
+
+    def __init__(self) -> None:
+        self._trees: list[Tree] = []
+        self.finalized = False
+
+    def _require_open(self) -> None:
+        if self.finalized:
+            raise TaichiRuntimeError("this FieldsBuilder is finalized: make a new one for more fields")
+
+    def _holder(self) -> Node:
+        self._require_open()
+        node = super()._holder()
+        self._trees.append(node.tree)
+        return node
+
+    def _holds(self, node: Node) -> bool:
+        return node.tree in self._trees
+
+    def finalize(self, raise_warning: bool = True) -> SNodeTree:
+        self._require_open()
+        self.finalized = True
+        for tree in self._trees:
+            tree.freeze()
+        return SNodeTree(self._trees)
+
+
+class SNodeTree:
+    def __init__(self, trees: list[Tree]) -> None:
+        self._trees = trees
+        self.destroyed = False
+
+    def destroy(self) -> None:
+        """Frees the fields. Kernels that used them compile again when next called."""
+        if self.destroyed:
+            raise TaichiRuntimeError("this tree is destroyed already")
+        self.destroyed = True
+        for tree in self._trees:
+            tree.destroy()
+
+
+def rescale_index(a: Any, b: Any, index: Any) -> Vector:
+    """The index in field or node `b` that corresponds to `index` in `a`."""
+    entries = list(index)
+    for axis, (n, m) in enumerate(zip(a.shape[: len(entries)], b.shape, strict=False)):
+        entries[axis] = entries[axis] // (n // m) if n > m else entries[axis] * (m // n)
+    return Vector(entries)
+
+
+def get_addr(field: Any, indices: Any) -> Any:
+    """The address of an element, as a u64."""
+    staging("ti.get_addr()")
+    return Expr(scalars_of(field[indices])[0].address().cast(u64))

@@ -1,0 +1,1 @@
+"""Field trees, as memory and the address arithmetic that reaches their cells."""

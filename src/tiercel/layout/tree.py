@@ -1,0 +1,208 @@
+"""Trees of nodes that say where each field's cells lie.
+
+Each child of `ti.root` starts a tree with memory of its own. A tree may grow until one of its fields is first used;
+then it is laid out, allocated, and frozen. A new kind of node is a subclass of `Node`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from tiercel.errors import TaichiRuntimeError
+from tiercel.ir import Buffer, DataType, Memory, Space
+from tiercel.layout.allocation import Allocation, freed
+from tiercel.layout.cells import Cells, DenseCells, Digit, Index, SplitCells
+
+MAX_AXES = 12
+_CACHE_LINE, _PAGE = 64, 4096
+
+
+class Tree:
+    def __init__(self, allocate: Callable[[Memory, int], Allocation], *, planar: bool = False) -> None:
+        self.allocate = allocate
+        self.planar = planar
+        """Whether the layout is ours to choose: each component of each field then gets a plane of its own."""
+        self.top: Node | None = None
+        """Dropped on freezing, so that no cycle delays the freeing of the memory."""
+        self.leaf_count = 0
+        self.followers: list[Tree] = []
+        """Trees that are destroyed with it: those of its gradients."""
+        self.destroyed = False
+        self.allocation: Allocation | None = None
+
+    def require_open(self) -> None:
+        if self.allocation or self.destroyed:
+            raise TaichiRuntimeError(
+                "this tree is already in use, so nothing can be added to it: "
+                "place every field before the first access, or start a new branch of ti.root"
+            )
+
+    def freeze(self) -> Allocation:
+        if self.destroyed:
+            raise freed()
+        if self.allocation is None:
+            assert self.top is not None
+            size = self._lay_out_planes(self.top) if self.planar else self.top.lay_out()
+            self.allocation = self.allocate(Memory(Space.FIELD, huge=size >= 2**31), size)
+            for node in list(self.top.nodes()):
+                node.children = []
+            self.top = None
+        return self.allocation
+
+    def _lay_out_planes(self, top: Node) -> int:
+        size = 0
+        for leaf in (child for node in top.nodes() for child in node.children if isinstance(child, Leaf)):
+            assert leaf.node is not None
+            plane = _round_up(math.prod(leaf.node.shape) * leaf.dtype.size, _CACHE_LINE)
+            # Planes that are a whole number of pages apart compete for the same sets of the cache.
+            leaf.offset, leaf.step = size, plane + _CACHE_LINE * (plane % _PAGE == 0)
+            size += leaf.step * math.prod(leaf.element_shape)
+        return size
+
+    def destroy(self) -> None:
+        self.destroyed = True
+        for follower in self.followers:
+            follower.destroy()
+        if self.allocation:
+            self.allocation.release()
+
+
+class Node:
+    """A dense block of cells, with `extents[axis]` along each of its axes. Each cell holds all its children."""
+
+    def __init__(self, parent: Node | Tree, extents: Mapping[int, int]) -> None:
+        self.extents = dict(sorted(extents.items()))
+        self.children: list[Node | Leaf] = []
+        self.offset = self.cell_size = 0
+        self.alignment = 1
+        self.parent = parent if isinstance(parent, Node) else None
+        self.tree: Tree = parent.tree if isinstance(parent, Node) else parent
+        self.tree.require_open()
+        if self.parent:
+            self.parent.children.append(self)
+        else:
+            self.tree.top = self
+        self.path: list[Node] = [*self.parent.path, self.parent] if self.parent else []
+        """Its ancestors, outermost first."""
+        above = self.parent.totals if self.parent else {}
+        self.totals: dict[int, int] = {k: above.get(k, 1) * extents.get(k, 1) for k in sorted({*above, *extents})}
+        """Cells along each axis, counting those of its ancestors."""
+        self.shape = tuple(self.totals.values())
+
+    def nodes(self) -> Iterator[Node]:
+        yield self
+        for child in self.children:
+            if isinstance(child, Node):
+                yield from child.nodes()
+
+    def lay_out(self) -> int:
+        """Gives each child its offset within a cell. Returns the size of the whole block in bytes."""
+        size = 0
+        for child in self.children:
+            child_size = child.lay_out()
+            child.offset = _round_up(size, child.alignment)
+            size = child.offset + child_size
+            self.alignment = max(self.alignment, child.alignment)
+        self.cell_size = _round_up(size, self.alignment)
+        return self.cell_size * math.prod(self.extents.values())
+
+    def cells_of(self, leaf: Leaf) -> Cells:
+        """How to reach a leaf of this node."""
+        allocation, planar = self.tree.freeze(), self.tree.planar
+        strides: dict[Digit, int] = {}
+        weights = dict.fromkeys(self.totals, 1)
+        offset, stride = leaf.offset, leaf.dtype.size
+        for node in (self, *reversed(self.path)):
+            if not planar:
+                offset, stride = offset + node.offset, node.cell_size
+            for axis, extent in reversed(node.extents.items()):
+                if extent > 1:
+                    strides[Digit(list(self.totals).index(axis), weights[axis], extent)] = stride
+                weights[axis] *= extent
+                stride *= extent
+        strides = _merged(strides, len(self.shape), self.cell_size or leaf.dtype.size)
+        element_strides = [leaf.step * math.prod(leaf.element_shape[k + 1 :]) for k in range(len(leaf.element_shape))]
+        buffer = Buffer(
+            allocation.memory,
+            leaf.dtype,
+            (*(digit.extent for digit in strides), *leaf.element_shape),
+            (*strides.values(), *element_strides),
+            offset,
+            solid=planar or self.tree.leaf_count == 1,
+            name=leaf.name,
+        )
+        digits = list(strides) if len(strides) > len(self.shape) else None
+        return DenseCells(buffer, leaf.element_shape, allocation, leaf.origin, digits)
+
+
+def _merged(strides: dict[Digit, int], rank: int, cell_size: int) -> dict[Digit, int]:
+    """The digits by axis, heaviest first, with neighbours joined where they form one run in memory."""
+    merged: dict[Digit, int] = {}
+    for axis in range(rank):
+        runs: list[tuple[Digit, int]] = []
+        for digit in sorted(digit for digit in strides if digit.axis == axis):
+            if runs and strides[digit] == runs[-1][1] * runs[-1][0].extent:
+                runs[-1] = (runs[-1][0]._replace(extent=runs[-1][0].extent * digit.extent), runs[-1][1])
+            else:
+                runs.append((digit, strides[digit]))
+        merged.update(runs[::-1] or [(Digit(axis, 1, 1), cell_size)])
+    return merged
+
+
+class Leaf:
+    """The values of one scalar or matrix field."""
+
+    def __init__(self, dtype: DataType, element_shape: tuple[int, ...] = (), name: str = "") -> None:
+        self.dtype, self.element_shape, self.name = dtype, element_shape, name
+        self.node: Node | None = None
+        self.origin: tuple[int, ...] = ()
+        self.parts: dict[Index, Leaf] = {}
+        """Its components, if they are placed one by one."""
+        self.offset = 0
+        self.alignment = self.step = dtype.size
+
+    def lay_out(self) -> int:
+        return self.dtype.size * math.prod(self.element_shape)
+
+    def part(self, component: Index) -> Leaf:
+        if not self.parts and self.node is None:
+            components = itertools.product(*map(range, self.element_shape))
+            self.parts = {own: Leaf(self.dtype, (), self.name) for own in components}
+        return self.parts.get(component, self)
+
+    def place(self, node: Node, origin: Sequence[int] = ()) -> None:
+        if self.node or self.parts:
+            raise TaichiRuntimeError("this field is placed already: give it either a shape or one call of place()")
+        if origin and len(origin) != len(node.shape):
+            raise TaichiRuntimeError(f"the offset {tuple(origin)} needs one entry for each axis of shape {node.shape}")
+        node.tree.require_open()
+        node.tree.leaf_count += 1
+        node.children.append(self)
+        self.node, self.origin = node, tuple(origin)
+
+    def home(self) -> Node:
+        """The node that gives it its shape."""
+        nodes = [part.node for part in self.parts.values() or [self]]
+        if nodes[0] is None or None in nodes:
+            raise TaichiRuntimeError(
+                f"the field {self.name and f'`{self.name}` '}has no shape yet: pass `shape=` when you make it, or "
+                "place it, as in ti.root.dense(ti.i, n).place(x). A gradient needs `needs_grad=True` or a place too"
+            )
+        if len(shapes := {node.shape for node in nodes if node}) > 1:
+            raise TaichiRuntimeError(f"the components of a matrix field must share one shape, not {sorted(shapes)}")
+        return nodes[0]
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Asking for them freezes the tree."""
+        node = self.home()
+        if self.parts:
+            return SplitCells({component: part.cells for component, part in self.parts.items()}, self.element_shape)
+        return node.cells_of(self)
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple

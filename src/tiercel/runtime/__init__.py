@@ -1,0 +1,1 @@
+"""The running program: its options, device, memory and compiled kernels."""

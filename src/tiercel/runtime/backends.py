@@ -1,0 +1,83 @@
+"""Which target serves each arch. A target is imported only when a program asks for it."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tiercel.config import HOST, Arch, Config, Extension
+from tiercel.runtime import log
+from tiercel.targets.device import Device, DeviceOptions
+
+
+@dataclass(frozen=True)
+class Backend:
+    module: str
+    device: str
+    extensions: frozenset[Extension]
+    is_present: Callable[[], bool] = lambda: True
+
+
+_ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc})
+
+BACKENDS = {
+    HOST: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
+    Arch.interpreter: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
+}
+
+
+def is_arch_supported(arch: Arch) -> bool:
+    enabled = os.environ.get(f"TI_ENABLE_{arch.name.upper()}") != "0"
+    return enabled and arch in BACKENDS and BACKENDS[arch].is_present()
+
+
+def is_extension_supported(arch: Arch, extension: Extension) -> bool:
+    return arch in BACKENDS and extension in BACKENDS[arch].extensions
+
+
+def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool) -> Arch:
+    archs = wanted if isinstance(wanted, list | tuple) else [wanted]
+    if not all(isinstance(arch, Arch) for arch in archs):
+        raise TypeError(f"`arch` must be ti.cpu, ti.gpu or another arch, not {wanted!r}")
+    for arch in archs:
+        if is_arch_supported(arch):
+            return Arch(arch)
+    missing = f"this machine has no usable {archs[0].name if len(archs) == 1 else 'GPU'} device"
+    if not may_fall_back:
+        raise RuntimeError(f"{missing}: use arch=ti.cpu, or leave enable_fallback on")
+    log.log(log.WARN, f"{missing}, so kernels run on the CPU")
+    return HOST
+
+
+def open_device(config: Config) -> Device:
+    backend = BACKENDS[config.arch]
+    shows = _stage_filter(config)
+    options = DeviceOptions(
+        threads=config.cpu_max_num_threads,
+        vector_width=config.cpu_vector_width,
+        random_seed=config.random_seed,
+        # Machine code from the cache would skip the stages that are to be shown.
+        cache_folder=config.cache_folder if config.offline_cache and not shows else None,
+        cache_bytes=config.offline_cache_max_size_of_files,
+        verify=config.verify_ir,
+        show_stage=shows,
+    )
+    device: Device = getattr(importlib.import_module(backend.module), backend.device)(options)
+    return device
+
+
+def _stage_filter(config: Config) -> Callable[[str, Callable[[], str]], None] | None:
+    wanted = {
+        "frontend": config.print_ir or config.print_preprocessed_ir,
+        "llvm": config.print_kernel_llvm_ir or config.print_kernel_llvm_ir_optimized,
+        "assembly": config.print_kernel_asm or config.print_kernel_nvptx,
+        "explain": config.print_explanation,
+    }
+
+    def show(stage: str, text: Callable[[], str]) -> None:
+        if wanted.get(stage, config.print_ir):
+            print(text() if stage == "explain" else f"--- {stage} ---\n{text()}")
+
+    return show if any(wanted.values()) else None

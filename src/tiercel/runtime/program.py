@@ -1,0 +1,120 @@
+"""Everything that lives from `ti.init` to `ti.reset`."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tiercel.config import Config, read_options
+from tiercel.ir import DataType, Memory
+from tiercel.ir.types import f16, f32, f64, i32, i64
+from tiercel.layout.allocation import Allocation, freed
+from tiercel.runtime import backends, log
+from tiercel.targets.device import Device
+
+if TYPE_CHECKING:
+    from tiercel.runtime.launcher import Launcher
+
+Hook = Callable[["Launcher", tuple[Any, ...], Callable[[], Any]], Any]
+"""`hook(launcher, arguments, proceed)` stands in for a launch. `proceed()` makes it, and gives its result."""
+
+
+class Program:
+    def __init__(self, config: Config) -> None:
+        log.set_logging_level(config.log_level)
+        config.default_fp = _one_of("default_fp", config.default_fp, f32, f64, f16)
+        config.default_ip = _one_of("default_ip", config.default_ip, i32, i64)
+        config.arch = backends.choose_arch(config.arch, may_fall_back=config.enable_fallback)
+        self.config = config
+        self.device: Device = backends.open_device(config)
+        self.hooks: list[Hook] = []
+        self.launches = 0
+        self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
+        self.fields: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        """Every field that the user made and still holds, oldest first."""
+        self.unplaced: list[weakref.ref[Any]] = []
+        """Fields that were made without a shape since the last compilation."""
+        self._allocations: weakref.WeakSet[Allocation] = weakref.WeakSet()
+        self._ended = False
+
+    def allocate(self, memory: Memory, size: int) -> Allocation:
+        if self._ended:
+            raise freed()
+        allocation = Allocation(memory, self.device.allocate(size))
+        self._allocations.add(allocation)
+        return allocation
+
+    @contextmanager
+    def intercept(self, hook: Hook) -> Iterator[None]:
+        """Sends every launch through `hook`, and then through those that were there before."""
+        self.hooks.append(hook)
+        for launcher in list(self.launchers):
+            launcher.bypass_routes()
+        try:
+            yield
+        finally:
+            self.hooks.remove(hook)
+
+    def end(self) -> None:
+        self._ended = True
+        self.device.synchronize()
+        for launcher in list(self.launchers):
+            launcher.clear()
+        for allocation in list(self._allocations):
+            allocation.release()
+
+
+def _one_of(option: str, given: Any, *allowed: DataType) -> DataType:
+    for type in allowed:
+        if given is type or given == type.name:
+            return type
+    raise ValueError(f"`{option}` must be {' or '.join(f'ti.{type}' for type in allowed)}, not {given!r}")
+
+
+lock = threading.RLock()
+"""Held while a program starts or ends, while a tree is frozen, and while a kernel is compiled."""
+_running: Program | None = None
+
+
+def program() -> Program:
+    """The running program. If `ti.init` was not called, one starts with the default options."""
+    global _running
+    if _running is None:
+        with lock:
+            _running = _running or Program(read_options({}))
+    return _running
+
+
+def default_type(kind: Any) -> DataType:
+    """What `float` or `int` stands for. Asking does not start a program."""
+    if _running is None:
+        return f32 if kind is float else i32
+    type: DataType = _running.config.default_fp if kind is float else _running.config.default_ip
+    return type
+
+
+def init(arch: Any = None, default_fp: Any = None, default_ip: Any = None, **options: Any) -> None:
+    """Starts afresh on `arch`. Earlier fields and ndarrays are freed, and kernels compile again when next called."""
+    global _running
+    config = read_options({"arch": arch, "default_fp": default_fp, "default_ip": default_ip, **options})
+    with lock:
+        reset()
+        _running = Program(config)
+
+
+def reset() -> None:
+    """Frees every field, ndarray and compiled kernel."""
+    global _running
+    with lock:
+        ended, _running = _running, None
+        if ended:
+            ended.end()
+
+
+def sync() -> None:
+    """Waits until every kernel that was launched is done."""
+    if _running:
+        _running.device.synchronize()

@@ -1,0 +1,91 @@
+"""A kernel compiled for one key."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tiercel.errors import TaichiRuntimeError
+from tiercel.ir.effects import effects_of
+from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Translation
+from tiercel.targets.device import Device, Storage
+from tiercel.targets.routes import Array, Dispatcher, Route
+
+
+class Specialisation:
+    """It keeps no field or template argument alive: when one of them goes, it calls `forget`."""
+
+    def __init__(self, translation: Translation, device: Device, forget: Callable[[], object]) -> None:
+        kernel = translation.kernel
+        self.name = kernel.name
+        self.launches = 0
+        self.arrays = translation.arrays
+        writes = effects_of(kernel.body).writes if self.arrays else ()
+        self.written = [k for k, buffer in enumerate(self.arrays) if buffer in writes]
+        self._args = list(kernel.args)
+        self._numbers, self._finish = translation.numbers, translation.finish
+        self._forget = forget
+        self._remove_route: Callable[[], None] | None = None
+
+        this = weakref.ref(self)
+
+        def gone(_: object) -> None:
+            if alive := this():
+                alive._released()
+
+        self._anchors = [_weakly(anchor, gone) for anchor in translation.anchors]
+        self._allocations = {memory: weakref.ref(x, gone) for memory, x in translation.allocations.items()}
+        for allocation in translation.allocations.values():
+            allocation.watchers.add(self)
+        self._suppliers = translation.suppliers
+        self._further = kernel.memories[len(self.arrays) :]
+        self.executable = device.compile(kernel)
+
+    def _released(self) -> None:
+        if self._remove_route:
+            self._remove_route()
+        self._forget()
+
+    def launch(self, call: Call) -> Any:
+        arrays = call.arrays
+        for k in self.written:
+            if not arrays[k].flags.writeable:
+                raise TaichiRuntimeError(
+                    f"kernel `{self.name}` writes to `{self.arrays[k].name}`, but that array is read-only: pass a copy"
+                )
+        memories = arrays + [self._storage(memory, call) for memory in self._further] if self._further else arrays
+        results = self.executable.launch(call.numbers + self._numbers, memories)
+        if self._finish:
+            return self._finish(results)
+        return results[0] if results else None
+
+    def _storage(self, memory: Any, call: Call | None) -> Storage:
+        if memory in self._allocations:
+            allocation = self._allocations[memory]()
+            assert allocation is not None
+            return allocation.storage
+        assert call is not None
+        return self._suppliers[memory](call)
+
+    def add_route(
+        self, dispatcher: Callable[[], Dispatcher | None], parameters: Sequence[Parameter], values: Sequence[Any]
+    ) -> None:
+        """Lets calls like this one bypass Python, if patterns can describe them."""
+        if self._numbers or self._suppliers or self._remove_route:
+            return
+        slots = Slots(iter(self._args), (Array(x, k in self.written) for k, x in enumerate(self.arrays)))
+        try:
+            patterns = [parameter.pattern(value, slots) for parameter, value in zip(parameters, values, strict=True)]
+        except Inexpressible:
+            return
+        if native := dispatcher():
+            fixed = {memory: self._storage(memory, None) for memory in self._further}
+            self._remove_route = native.add(Route(self.executable, patterns, fixed, self._finish))
+
+
+def _weakly(anchor: object, gone: Callable[[object], None]) -> object:
+    try:
+        return weakref.ref(anchor, gone)
+    except TypeError:
+        return anchor  # Kept alive, so that no other object takes its identity.
