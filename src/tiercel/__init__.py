@@ -24,15 +24,57 @@ from tiercel.lang.creation import field, ndarray
 from tiercel.lang.field import Field, MatrixField, ScalarField
 from tiercel.lang.func import experimental, func, pyfunc, real_func
 from tiercel.lang.kernel import data_oriented, kernel, pure
-from tiercel.lang.loops import assume_in_range, grouped, loop_config, loop_unique, ndrange, static_assert, static_print
+from tiercel.lang.loops import (
+    assume_in_range,
+    grouped,
+    loop_config,
+    loop_unique,
+    ndrange,
+    static_assert,
+    static_print,
+    stop_grad,
+)
 from tiercel.lang.loops import cache_hint as block_local
 from tiercel.lang.loops import cache_hint as cache_read_only
 from tiercel.lang.matrix import Layout, Matrix, Vector
 from tiercel.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from tiercel.lang.ops import (
-    abs, acos, asin, atan2, atomic_add, atomic_and, atomic_max, atomic_min, atomic_mul, atomic_or, atomic_sub,
-    atomic_xor, bit_cast, bit_shr, cast, ceil, cos, exp, floor, frexp, log, max, min, one, pow, random, raw_div,
-    raw_mod, round, rsqrt, select, sin, sqrt, tan, tanh, zero,
+    abs,
+    acos,
+    asin,
+    atan2,
+    atomic_add,
+    atomic_and,
+    atomic_max,
+    atomic_min,
+    atomic_mul,
+    atomic_or,
+    atomic_sub,
+    atomic_xor,
+    bit_cast,
+    bit_shr,
+    cast,
+    ceil,
+    cos,
+    exp,
+    floor,
+    frexp,
+    log,
+    max,
+    min,
+    one,
+    pow,
+    random,
+    raw_div,
+    raw_mod,
+    round,
+    rsqrt,
+    select,
+    sin,
+    sqrt,
+    tan,
+    tanh,
+    zero,
 )  # fmt: skip
 from tiercel.lang.snode import FieldsBuilder, SNode, axes, get_addr, rescale_index, root
 from tiercel.lang.struct import Struct, dataclass
@@ -40,8 +82,34 @@ from tiercel.lang.struct_containers import StructField
 from tiercel.runtime.log import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from tiercel.runtime.program import init, reset, sync
 from tiercel.types import (
-    Template, argpack, f16, f32, f64, float16, float32, float64, i8, i16, i32, i64, int8, int16, int32, int64, ref,
-    template, u1, u8, u16, u32, u64, uint1, uint8, uint16, uint32, uint64,
+    Template,
+    argpack,
+    f16,
+    f32,
+    f64,
+    float16,
+    float32,
+    float64,
+    i8,
+    i16,
+    i32,
+    i64,
+    int8,
+    int16,
+    int32,
+    int64,
+    ref,
+    template,
+    u1,
+    u8,
+    u16,
+    u32,
+    u64,
+    uint1,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
 )  # fmt: skip
 
 __version__ = (1, 7, 4)

@@ -19,7 +19,7 @@ _SMALLEST_NORMAL_F32 = 2.0**-126
 
 
 def literal(number: Any, beside: DataType | None = None) -> Value:
-    """A Python number as a constant of the default type. An integer too large for that may take the type `beside` it."""
+    """A Python number as a constant of the default type. An integer too large for it may take the type `beside`."""
     config = staging().config
     kind = number.__class__
     if kind is float:
@@ -108,8 +108,8 @@ class Expr:
     __rshift__, __rrshift__ = _operators(arithmetic.shift_right)
     __lt__, __gt__ = _operators(arithmetic.promoting(ops.LT))
     __le__, __ge__ = _operators(arithmetic.promoting(ops.LE))
-    __eq__ = _operators(arithmetic.promoting(ops.EQ))[0]  # type: ignore[assignment]
-    __ne__ = _operators(arithmetic.promoting(ops.NE))[0]  # type: ignore[assignment]
+    __eq__ = _operators(arithmetic.promoting(ops.EQ))[0]
+    __ne__ = _operators(arithmetic.promoting(ops.NE))[0]
     __hash__ = object.__hash__
 
     def __pos__(self) -> Expr:

@@ -6,6 +6,7 @@ import ast
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from types import BuiltinMethodType
 from typing import Any
 
 from tiercel.errors import TaichiSyntaxError, TaichiTypeError
@@ -197,7 +198,7 @@ def _items(frame: Frame, nodes: Sequence[ast.expr]) -> list[Any]:
 
 @rule(ast.Dict)
 def _dict(frame: Frame, node: ast.Dict) -> dict[Any, Any]:
-    result = {}
+    result: dict[Any, Any] = {}
     for key, value in zip(node.keys, node.values, strict=True):
         result.update({frame.run(key): frame.run(value)} if key else frame.run(value))
     return result
@@ -206,7 +207,7 @@ def _dict(frame: Frame, node: ast.Dict) -> dict[Any, Any]:
 @rule(ast.Call)
 def _call(frame: Frame, node: ast.Call) -> Any:
     function, args = frame.run(node.func), _items(frame, node.args)
-    kwargs = {}
+    kwargs: dict[str, Any] = {}
     for keyword in node.keywords:
         value = frame.run(keyword.value)
         kwargs.update({keyword.arg: value} if keyword.arg else value)
@@ -221,7 +222,9 @@ def _call(frame: Frame, node: ast.Call) -> Any:
         raise TaichiSyntaxError("a kernel cannot call another kernel: make the one that is called a ti.func")
     elif isinstance(function, CFunction):
         return call_c(function, *args, **kwargs)
-    elif function.__class__ is type(len) and function.__name__ == "format" and isinstance(function.__self__, str):
+    elif (
+        isinstance(function, BuiltinMethodType) and function.__name__ == "format" and isinstance(function.__self__, str)
+    ):
         return text.format_braces(function.__self__, args, kwargs)
     return REPLACEMENTS.get(id(function), function)(*args, **kwargs)
 

@@ -64,9 +64,14 @@ class Flag:
         if variable is None or up.op is ops.CONST:
             if up.attr:
                 build()
-        else:  # Saying in each arm what the flag is there lets the builder fold it.
-            builder().branch(up, lambda: (variable.set(1), build()), lambda: variable.set(0))
-        return up.op is not ops.CONST or bool(up.attr)
+            return bool(up.attr)
+
+        def while_up() -> None:
+            variable.set(1)  # Saying in each arm what the flag is there lets the builder fold it.
+            build()
+
+        builder().branch(up, while_up, lambda: variable.set(0))
+        return True
 
 
 class Region:

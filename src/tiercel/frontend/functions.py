@@ -117,7 +117,9 @@ class Body:
             if header.result is not None:
                 return convert(value, header.result)
             if value is not None:
-                raise TaichiSyntaxError(f"`{header.name}` returns a value, so it needs a return type, as in `-> ti.f32`")
+                raise TaichiSyntaxError(
+                    f"`{header.name}` returns a value, so it needs a return type, as in `-> ti.f32`"
+                )
             return None
 
         frame.convert_result = conform
@@ -139,7 +141,10 @@ class Body:
 
         def build(*params: Value) -> list[Value]:
             scalars = map(Expr, params)
-            seen = [x if type is None else declare(assemble(type, scalars)) for x, type in zip(constants, types, strict=True)]
+            seen = [
+                x if type is None else declare(assemble(type, scalars))
+                for x, type in zip(constants, types, strict=True)
+            ]
             current.depth += 1
             results = self.run_strictly(seen)
             current.depth -= 1
@@ -183,7 +188,9 @@ class Closure:
         ]
         self._signature = Signature(getattr(node, "name", "<lambda>"), inspect.Signature(parameters))
         self._annotations = [arg.annotation and frame.run(arg.annotation) for arg, _, _ in described if arg]
-        self._conform = _loosely(frame.run(node.returns) if isinstance(node, ast.FunctionDef) and node.returns else None)
+        self._conform = _loosely(
+            frame.run(node.returns) if isinstance(node, ast.FunctionDef) and node.returns else None
+        )
 
     def _outside(self, name: str) -> Any:
         return self._captured[name] if name in self._captured else self._outer.find(name)

@@ -51,7 +51,7 @@ class _Test(NamedTuple):
     """That one index lies on its axis."""
 
     holds: Value
-    index: Value
+    given: Value
     axis: int
     shape: Sequence[int | Value]
     origin: Sequence[int]
@@ -59,7 +59,7 @@ class _Test(NamedTuple):
 
     def enforce(self) -> None:
         extents = [extent for extent in self.shape if isinstance(extent, Value)]
-        builder().check(self.holds, self.site, self.index, *extents)
+        builder().check(self.holds, self.site, self.given, *extents)
 
     def site(self) -> Site:
         axis, origin, position = self.axis, tuple(self.origin), self.position
@@ -125,7 +125,8 @@ class Bounds:
             for test in self.tests:
                 inside &= test.holds
             if type is None:
-                result = b.branch(inside, lambda: access(*args), lambda: None)
+                result = None
+                b.branch(inside, lambda: access(*args), lambda: None)
             else:
                 [result] = b.choose(inside, lambda: [access(*args)], lambda: [b.const(type, 0)])
         b.position = outer

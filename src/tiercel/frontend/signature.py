@@ -1,7 +1,6 @@
 """A function's parameters and annotations."""
 
 from __future__ import annotations
-
 import __future__
 
 import inspect

@@ -134,7 +134,12 @@ def _augmented_assignment(frame: Frame, node: ast.AugAssign) -> None:
 def _scales_in_kind(target: Any, factor: Any) -> bool:
     """False for `count *= 0.5`, where the factor must not be made an integer first."""
     first, given = scalars_of(target)[0], scalars_of(factor)
-    return not given or not isinstance(first, Expr) or first.dtype.is_float or value_of(given[0], first.dtype).type.is_integer
+    return (
+        not given
+        or not isinstance(first, Expr)
+        or first.dtype.is_float
+        or value_of(given[0], first.dtype).type.is_integer
+    )
 
 
 @rule(ast.If)

@@ -95,7 +95,7 @@ def interpolate(value: Any, spec: str, conversion: str | None) -> Iterable[Piece
 
 def format_braces(template: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Text | str:
     """`template.format(*args, **kwargs)`."""
-    given: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
+    given: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
     unused, unnumbered = set(given), 0
     pieces: list[Piece] = []
     for before, name, spec, conversion in string.Formatter().parse(template):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-import inspect
 import math
 import numbers
 import sys
@@ -149,7 +148,7 @@ class TemplateParameter(Parameter):
 _BY_CONTENTS = (*_IMMUTABLE, float, tuple, list, dict, Compound, np.generic, np.ndarray, types.MethodType)
 
 
-def _key(value: Any, anchors: list[object]) -> Hashable:
+def _key(value: Any, anchors: list[object]) -> Any:
     if not isinstance(value, _BY_CONTENTS):
         anchors.append(value)
         return id(value)
@@ -186,7 +185,10 @@ class ArgPackType(Annotation):
         return ArgPack(
             self.members,
             self,
-            {name: convert(given.get(name, 0), x) if is_value_type(x) else given.get(name) for name, x in self.members.items()},
+            {
+                name: convert(given.get(name, 0), x) if is_value_type(x) else given.get(name)
+                for name, x in self.members.items()
+            },
         )
 
     def __repr__(self) -> str:
@@ -221,7 +223,9 @@ class GroupParameter(Parameter):
     def declare(self, value: Any, translation: Translation) -> Any:
         values, annotation = self._values(value), self.annotation
         is_struct = isinstance(annotation, StructType)
-        seen = object.__new__(annotation._class if is_struct else annotation if isinstance(annotation, type) else ArgPack)
+        seen = object.__new__(
+            annotation._class if is_struct else annotation if isinstance(annotation, type) else ArgPack
+        )
         for key, member in self._members.items():
             object.__setattr__(seen, key, member.declare(values[key], translation))
         return declare(seen) if isinstance(seen, Struct) else seen

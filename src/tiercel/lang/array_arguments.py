@@ -87,6 +87,9 @@ class ArrayArgument(Loopable, MatrixElements):
 
     __iter__ = None
 
+    def _use(self) -> DenseCells:
+        return self._cells
+
     def _domain(self) -> Domain:
         return self._cells.domain()
 
@@ -139,7 +142,7 @@ def as_array(value: Any, name: str) -> Storage:
         return value._array
     if isinstance(value, np.ndarray):
         return value
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if "torch" in sys.modules and sys.modules["torch"].is_tensor(value):
         if value.device.type != "cpu":
             raise TaichiRuntimeTypeError(f"`{name}` is on {value.device}, but the kernel runs on the CPU: use .cpu()")
         view: Storage = value.detach().numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -18,9 +19,9 @@ from tiercel.ir.types import f16
 from tiercel.lang.elements import host_index
 from tiercel.lang.matrix import Matrix
 from tiercel.lang.matrix_views import HostMatrix
-from tiercel.layout.cells import Cells, Index
+from tiercel.layout.cells import Cells, Index, component_of
 from tiercel.layout.tree import Leaf
-from tiercel.runtime.program import lock
+from tiercel.runtime.program import host_hooks, lock
 
 _NOTHING: Any = ()
 _MISSES = (IndexError, TypeError, ValueError, NotImplementedError, OverflowError)
@@ -28,6 +29,10 @@ _MISSES = (IndexError, TypeError, ValueError, NotImplementedError, OverflowError
 
 class Exchange:
     """Copies to and from other libraries, by way of NumPy."""
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        raise NotImplementedError
 
     def to_numpy(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
@@ -80,9 +85,15 @@ class Container(Exchange):
                 allocation.watchers.add(self)
             view = cells.view()
             if view is not None and not self._element_shape and not any(cells.origin) and self.dtype is not f16:
-                self._direct = memoryview(view[(..., *self._component)])
+                self._direct = memoryview(component_of(view, self._component))
             self._opened = cells
         return self._opened
+
+    def _touch(self, index: Index | None, *, written: bool) -> Cells:
+        """Its cells, for an access from Python."""
+        for hook in host_hooks:
+            hook(self, index, written)
+        return self._opened or self._open()
 
     def _released(self) -> None:
         self._direct = _NOTHING
@@ -93,7 +104,7 @@ class Container(Exchange):
     def __getitem__(self, key: Any) -> Any:
         if now.staging:
             return self._in_kernel(key)
-        if not self._element_shape:
+        if not self._element_shape and not host_hooks:
             try:
                 if key is None:
                     return self._direct[()]
@@ -101,28 +112,25 @@ class Container(Exchange):
                     return self._direct[key]
             except _MISSES:
                 pass
-        cells = self._opened or self._open()
-        index = host_index(cells, key)
-        return HostMatrix(cells, index) if self._element_shape else cells.get(index + self._component)
+        index = host_index(self._opened or self._open(), key)
+        if self._element_shape:
+            return HostMatrix(self, index)
+        return self._touch(index, written=False).get(index + self._component)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if now.staging:
             assign(self._in_kernel(key), load(value))
             return
         try:
-            if key is None or (min(key) if key.__class__ is tuple else key) >= 0:
+            if not host_hooks and (key is None or (min(key) if key.__class__ is tuple else key) >= 0):
                 self._direct[() if key is None else key] = value
                 return
         except _MISSES:
             pass
-        cells = self._opened or self._open()
-        index, numbers = host_index(cells, key), self._numbers(value)
-        if not self._element_shape:
-            cells.set(index + self._component, numbers[0])
-            return
-        element = HostMatrix(cells, index)
-        for offset, number in enumerate(numbers):
-            element._put(offset, number)
+        index, numbers = host_index(self._opened or self._open(), key), self._numbers(value)
+        cells = self._touch(index, written=True)
+        for own, number in zip(itertools.product(*map(range, self._element_shape)), numbers, strict=True):
+            cells.set(index + self._component + own, number)
 
     def _numbers(self, value: Any) -> list[Any]:
         """The entries of an element that is set to `value`."""
@@ -138,11 +146,13 @@ class Container(Exchange):
         """Sets every element to a scalar, or to a vector or a matrix of the elements' shape."""
         element = np.array(self._numbers(val), self.dtype.numpy)
         is_uniform = element.tobytes() == element[:1].tobytes() * len(element)
-        self._open().write(element[0, ...] if is_uniform else element.reshape(self._element_shape), self._component)
+        self._touch(None, written=True).write(
+            element[0, ...] if is_uniform else element.reshape(self._element_shape), self._component
+        )
 
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
         """A copy. The axes of a matrix element come last; with `keep_dims`, a vector counts as a column."""
-        array = self._open().read(self._component)
+        array = self._touch(None, written=False).read(self._component)
         if keep_dims and len(self._element_shape) == 1:
             array = array[..., None]
         return array if dtype is None else array.astype(getattr(dtype, "numpy", dtype), copy=False)
@@ -154,13 +164,13 @@ class Container(Exchange):
         wanted = shape + self._element_shape
         if given[: len(shape)] != shape or _squeezed(given[len(shape) :]) != _squeezed(self._element_shape):
             raise ArrayMismatchError(f"an array of shape {wanted} is needed here, not one of shape {given}")
-        self._open().write(np.asarray(arr).reshape(wanted), self._component)
+        self._touch(None, written=True).write(np.asarray(arr).reshape(wanted), self._component)
 
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):
             raise TypeError(f"copy_from() takes a field or an ndarray, not {described(other)}")
-        view = other._open().view()
-        self.from_numpy(other.to_numpy() if view is None else view[(..., *other._component)])
+        view = other._touch(None, written=False).view()
+        self.from_numpy(other.to_numpy() if view is None else component_of(view, other._component))
 
     def __str__(self) -> str:
         return repr(self) if now.staging or self._leaf.node is None else str(self.to_numpy())

@@ -22,7 +22,7 @@ def indices_of(key: Any, rank: int) -> Sequence[Any]:
     for part in key if isinstance(key, tuple) else () if key is None else (key,):
         if isinstance(part, Matrix):
             indices += part._values()
-        elif isinstance(part, tuple | list) or getattr(part, "ndim", 0):
+        elif isinstance(part, tuple | list) or getattr(part, "ndim", False):
             indices += list(part)
         elif isinstance(part, slice):
             raise TaichiTypeError("a field or an ndarray cannot be sliced: loop over it, or slice its to_numpy()")

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 class Field(Exchange, Loopable):
     """An array that kernels reach by name. Make one with `ti.field`."""
 
-    shape: tuple[int, ...]
-
     def _leaves(self) -> Sequence[Leaf]:
         """What `place` places."""
         raise NotImplementedError

@@ -16,6 +16,8 @@ from tiercel.lang.creation import require_all_placed
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.parameters import Parameter, Translation
 
+Transform = Callable[[Translation], None]
+
 
 class Definition:
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -61,24 +63,25 @@ class Kernel(functools.partial[Any]):
     """
 
     launcher: Launcher
+    definition: Definition
 
-    def __new__(cls, definition: Definition, transform: Callable[[Translation], None] | None = None) -> Kernel:
+    def __new__(
+        cls, definition: Definition, transform: Transform | None = None, differentiated: bool = False
+    ) -> Kernel:
         def redirect(target: Callable[..., Any]) -> None:
             if kernel := this():
                 kernel.__setstate__((target, (), None, vars(kernel)))  # type: ignore[attr-defined]
 
-        launcher = Launcher(definition, redirect, transform)
+        launcher = Launcher(definition, redirect, transform, differentiated)
         self = super().__new__(cls, launcher.call)
         this = weakref.ref(self)
         self.launcher, self.definition = launcher, definition
         functools.update_wrapper(self, definition.body.function)
         return self
 
-    definition: Definition
-
-    def transformed(self, transform: Callable[[Translation], None]) -> Kernel:
+    def transformed(self, transform: Transform, *, differentiated: bool = False) -> Kernel:
         """A kernel with the same source and arguments, whose IR goes through `transform` before it is compiled."""
-        return Kernel(self.definition, transform)
+        return Kernel(self.definition, transform, differentiated)
 
     def __get__(self, instance: Any, _: object = None) -> Any:
         return self if instance is None else BoundKernel(self, instance)

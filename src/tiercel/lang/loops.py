@@ -11,8 +11,8 @@ from tiercel.frontend.builtins import static
 from tiercel.frontend.expr import Expr, described, value_of
 from tiercel.frontend.ranges import Loopable, loop_bound
 from tiercel.frontend.staging import LoopHints, staging
-from tiercel.frontend.values import Tensor, elementwise, load
-from tiercel.ir import LoopPlan, ops
+from tiercel.frontend.values import elementwise, load
+from tiercel.ir import LoopPlan, builder, ops
 from tiercel.lang.matrix import Matrix, Vector
 from tiercel.layout.domains import Box, Domain
 
@@ -25,7 +25,7 @@ class ndrange(Loopable):
     """Every combination of indices. Each argument is an end, or a pair of a start and an end."""
 
     def __init__(self, *args: Any) -> None:
-        self.bounds = [load(tuple(x) if isinstance(x, tuple | list | Tensor) else (0, x)) for x in args]
+        self.bounds = [load(tuple(x) if isinstance(x, tuple | list | Matrix) else (0, x)) for x in args]
         if not all(len(pair) == 2 and all(map(_is_integer, pair)) for pair in self.bounds):
             raise TaichiTypeError("each argument of ti.ndrange() must be an integer, or a pair of integers")
 
@@ -84,6 +84,15 @@ def assume_in_range(val: Any, base: Any, low: int, high: int) -> Any:
 
 def cache_hint(*fields: Any) -> None:
     """Asks a GPU to keep fields close. Tiercel chooses that by itself."""
+
+
+def stop_grad(field: Any) -> None:
+    """No gradient flows into this field from the rest of the block."""
+    if staging("ti.stop_grad()").translation.kernel.differentiated:
+        for member in getattr(field, "field_dict", {}).values():
+            stop_grad(member)
+        for buffer in field._use().buffers if hasattr(field, "_use") else ():
+            builder().emit(ops.STOP_GRAD, None, (), buffer)
 
 
 def static_print(*args: Any, **kwargs: Any) -> None:

@@ -20,7 +20,7 @@ from tiercel.frontend.places import Bounds, Chosen, Place
 from tiercel.frontend.staging import now
 from tiercel.frontend.values import assign, declare, load
 from tiercel.ir import DataType, ops
-from tiercel.ir.types import i32, u1
+from tiercel.ir.types import i32
 from tiercel.lang.matrix_algebra import Algebra, Shape, quotient
 
 MOST_IN_REGISTERS = 16
@@ -70,8 +70,9 @@ def _flattened(rows: Any) -> tuple[Shape, list[Any]]:
         rows = rows.tolist()
     if not isinstance(rows, list | tuple | range):
         raise TaichiTypeError(f"a vector or a matrix is made from a list, not from {described(rows)}")
+    rows = list(rows)
     if not rows or isinstance(rows[0], SCALARS) or not hasattr(rows[0], "__len__"):
-        return (len(rows),), list(rows)
+        return (len(rows),), rows
     if any(not hasattr(row, "__len__") or len(row) != len(rows[0]) for row in rows):
         raise TaichiTypeError("the rows of a matrix must all have one length")
     return (len(rows), len(rows[0])), [x for row in rows for x in row]
@@ -111,7 +112,7 @@ class Matrix(Algebra):
         self._dtype = None if dt is None else scalar_type(dt)
         self._entries = [cast_scalar(x, self._dtype) for x in entries] if self._dtype else _unified(entries)
 
-    _of = staticmethod(of)  # type: ignore[assignment]
+    _of = staticmethod(of)
 
     def _values(self) -> Sequence[Any]:
         if now.staging is None:
@@ -166,8 +167,8 @@ class Matrix(Algebra):
     __rshift__, __rrshift__ = _operators(operator.rshift)
     __lt__, __gt__ = _operators(operator.lt)
     __le__, __ge__ = _operators(operator.le)
-    __eq__ = _operators(operator.eq)[0]  # type: ignore[assignment]
-    __ne__ = _operators(operator.ne)[0]  # type: ignore[assignment]
+    __eq__ = _operators(operator.eq)[0]
+    __ne__ = _operators(operator.ne)[0]
     __hash__ = object.__hash__
 
     def __pos__(self) -> Matrix:
@@ -225,7 +226,7 @@ class Matrix(Algebra):
         return list(entries) if self.ndim == 1 else [entries[k : k + self.m] for k in range(0, len(entries), self.m)]
 
     def to_numpy(self) -> NDArray[Any]:
-        return np.array(self._entries, self._dtype and self._dtype.numpy).reshape(self._shape)
+        return np.array(self._entries, self._dtype.numpy if self._dtype else None).reshape(self._shape)
 
     entries = property(to_numpy)
 
@@ -246,7 +247,9 @@ class Matrix(Algebra):
 
     def _spans(self, indices: Sequence[Any]) -> tuple[Shape, Iterator[tuple[Any, ...]]]:
         """The shape of a subscript that may hold slices, and the index of each of its entries."""
-        spans = [range(*x.indices(n)) if isinstance(x, slice) else [x] for x, n in zip(indices, self._shape, strict=True)]
+        spans = [
+            range(*x.indices(n)) if isinstance(x, slice) else [x] for x, n in zip(indices, self._shape, strict=True)
+        ]
         return tuple(len(span) for span in spans if isinstance(span, range)), itertools.product(*spans)
 
     def __getitem__(self, key: Any) -> Any:

@@ -51,7 +51,7 @@ class MatrixType(ElementType):
     def __init__(self, n: int | None = None, m: int | None = None, dtype: Any = None) -> None:
         self.n: Any = n and operator.index(n)
         self.m: Any = m and operator.index(m)
-        self._shape: tuple[int, ...] = (self.n, self.m)[: self.ndim]
+        self._shape: tuple[Any, ...] = (self.n, self.m)[: self.ndim]
         self._written = dtype
         self.dtype  # noqa: B018  Refuses what is no scalar type.
 
@@ -71,7 +71,8 @@ class MatrixType(ElementType):
             raise TaichiSyntaxError(f"{self} is made from one value or from {size}, not from {len(scalars)}")
         return typed(self._shape, scalars, self._written or float)
 
-    _convert = __call__
+    def _convert(self, value: Any) -> Matrix:
+        return self(value)
 
     def _assemble(self, scalars: Iterator[Any]) -> Matrix:
         return of(self._shape, list(itertools.islice(scalars, math.prod(self._shape))), self.dtype)

@@ -26,24 +26,28 @@ def _component(shape: Shape, offset: int) -> Index:
 class HostMatrix(Matrix):
     """An element seen from Python. It follows the field, and assigning its entries writes to the field."""
 
-    __slots__ = ("_cells", "_index")
+    __slots__ = ("_container", "_index")
+    _dtype: DataType
 
-    def __init__(self, cells: Cells, index: Index) -> None:
-        self._cells, self._index, self._shape, self._dtype = cells, index, cells.element_shape, cells.dtype
+    def __init__(self, container: Any, index: Index) -> None:
+        self._container, self._index = container, index
+        self._shape, self._dtype = container._element_shape, container._leaf.dtype
 
     @property
     def _entries(self) -> list[Any]:  # type: ignore[override]
-        if (view := self._cells.view()) is None:
-            return [self._cells.get(self._index + own) for own in itertools.product(*map(range, self._shape))]
+        cells = self._container._touch(self._index, written=False)
+        if (view := cells.view()) is None:
+            return [cells.get(self._index + own) for own in itertools.product(*map(range, self._shape))]
         element = view[self._index]
         entries: list[Any] = (element if element.ndim == 1 else element.ravel()).tolist()
         return entries
 
     def _at(self, offset: int) -> Any:
-        return self._cells.get(self._index + _component(self._shape, offset))
+        return self._container._touch(self._index, written=False).get(self._index + _component(self._shape, offset))
 
     def _put(self, offset: int, entry: Any) -> None:
-        self._cells.set(self._index + _component(self._shape, offset), cast_number(entry, self._cells.dtype))
+        cells = self._container._touch(self._index, written=True)
+        cells.set(self._index + _component(self._shape, offset), cast_number(entry, self._dtype))
 
 
 class StoredMatrix(Matrix):

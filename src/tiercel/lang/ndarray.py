@@ -16,7 +16,6 @@ from tiercel.layout.tree import Leaf
 class Ndarray(Exchange):
     """Make one with `ti.ndarray`."""
 
-    shape: tuple[int, ...]
     grad: Any = None
 
     def _in_kernel(self, *_: Any) -> Any:

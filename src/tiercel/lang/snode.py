@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -32,7 +31,7 @@ def axes(*numbers: int) -> list[Axis]:
 
 
 def as_tuple(sizes: Any) -> tuple[Any, ...]:
-    return tuple(sizes) if hasattr(sizes, "__len__") and getattr(sizes, "ndim", 1) else (sizes,)
+    return tuple(sizes) if hasattr(sizes, "__len__") and getattr(sizes, "ndim", True) else (sizes,)
 
 
 def checked_extents(sizes: Any, most: int = 2**63 - 1) -> tuple[int, ...]:

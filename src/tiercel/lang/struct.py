@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tiercel.errors import TaichiSyntaxError, TaichiTypeError
-from tiercel.frontend.annotations import assemble, convert, is_scalar_type, is_value_type, scalar_type, scalar_types
+from tiercel.frontend.annotations import assemble, convert, is_value_type, scalar_types
 from tiercel.frontend.expr import SCALARS, described
 from tiercel.frontend.signature import evaluated
 from tiercel.frontend.values import Compound, load

@@ -116,7 +116,7 @@ class StructContainer(Exchange, Loopable):
         return repr(self) if now.staging else str(self.to_numpy())
 
 
-class StructField(StructContainer, Field):  # type: ignore[misc]
+class StructField(StructContainer, Field):
     def _leaves(self) -> Sequence[Leaf]:
         return [leaf for member in self.field_dict.values() for leaf in member._leaves()]
 
@@ -135,5 +135,5 @@ class StructField(StructContainer, Field):  # type: ignore[misc]
         return self._companion("dual")
 
 
-class StructNdarray(StructContainer, Ndarray):  # type: ignore[misc]
+class StructNdarray(StructContainer, Ndarray):
     pass

@@ -158,17 +158,22 @@ class DenseCells(Cells):
         self.array[self._split(index)] = number
 
     def read(self, component: Index = ()) -> NDArray[Any]:
-        source = self.array[(..., *component)]
+        source = component_of(self.array, component)
         result = np.empty(source.shape, source.dtype)
         copy_cells(result, source, len(self.element_shape) - len(component))
         return result.reshape(self.shape + self.element_shape[len(component) :])
 
     def write(self, values: NDArray[Any], component: Index = ()) -> None:
-        target = self.array[(..., *component)]
+        target = component_of(self.array, component)
         element_axes = len(self.element_shape) - len(component)
         if values.ndim > element_axes:
             values = values.reshape(target.shape)
         copy_cells(target, values, element_axes)
+
+
+def component_of(array: NDArray[Any], component: Index) -> Any:
+    key: Any = (..., *component)
+    return array[key]
 
 
 _CACHED_BYTES = 1 << 17
@@ -182,7 +187,7 @@ def copy_cells(target: NDArray[Any], source: NDArray[Any], element_axes: int) ->
     components = list(np.ndindex(target.shape[-element_axes:]))
     rows = max(1, _CACHED_BYTES * len(target) // target.nbytes)
     for start, component in itertools.product(range(0, len(target), rows), components):
-        part = (slice(start, start + rows), ..., *component)
+        part: Any = (slice(start, start + rows), ..., *component)
         target[part] = source[part]
 
 
@@ -242,4 +247,4 @@ class SplitCells(Cells):
             self.parts[component].write(values)
         else:
             for own, part in self.parts.items():
-                part.write(values[(..., *own)] if values.ndim else values)
+                part.write(component_of(values, own) if values.ndim else values)

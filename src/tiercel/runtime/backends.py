@@ -1,4 +1,4 @@
-"""Which target serves each arch. A target is imported only when a program asks for it."""
+"""Which target serves each arch. The CPU target is loaded at import; any other, when a program asks for it."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import importlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tiercel.config import HOST, Arch, Config, Extension
 from tiercel.runtime import log
+from tiercel.targets import cpu
 from tiercel.targets.device import Device, DeviceOptions
 
 
@@ -23,7 +25,7 @@ class Backend:
 _ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc})
 
 BACKENDS = {
-    HOST: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
+    HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),
     Arch.interpreter: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
 }
 
@@ -38,7 +40,7 @@ def is_extension_supported(arch: Arch, extension: Extension) -> bool:
 
 
 def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool) -> Arch:
-    archs = wanted if isinstance(wanted, list | tuple) else [wanted]
+    archs: Sequence[Any] = wanted if isinstance(wanted, list | tuple) else [wanted]
     if not all(isinstance(arch, Arch) for arch in archs):
         raise TypeError(f"`arch` must be ti.cpu, ti.gpu or another arch, not {wanted!r}")
     for arch in archs:

@@ -41,9 +41,10 @@ class Launcher:
         definition: Definition,
         redirect: Callable[[Callable[..., Any]], None] = lambda _: None,
         transform: Callable[[Translation], None] | None = None,
+        differentiated: bool = False,
     ) -> None:
         self.definition = definition
-        self.transform = transform
+        self.transform, self.differentiated = transform, differentiated
         self.compiled: dict[Hashable, Specialisation] = {}
         self._redirect = redirect
         self._program: Program | None = None
@@ -76,15 +77,22 @@ class Launcher:
             self._program = running
         return running
 
-    def launch(self, values: Sequence[Any]) -> Any:
-        """Runs the kernel with a value for each parameter. No hook sees it."""
-        running = self._program or self._join()
+    def resolve(self, values: Sequence[Any]) -> tuple[Specialisation, Call]:
+        """The compiled kernel for a value of each parameter, and those values taken apart."""
+        if self._program is None:
+            self._join()
         call = Call()
         key: Hashable = tuple([x.take(value, call) for x, value in zip(self._parameters, values, strict=True)])
         found = self.compiled.get(key) or self._compile(key, values, overlap=False)
         if found.written and any_overlap(call.arrays, found.written):
             key = (key, "overlap")
-            return (self.compiled.get(key) or self._compile(key, values, overlap=True)).launch(call)
+            found = self.compiled.get(key) or self._compile(key, values, overlap=True)
+        return found, call
+
+    def launch(self, values: Sequence[Any]) -> Any:
+        """Runs the kernel. No hook sees it."""
+        running = self._program or self._join()
+        found, call = self.resolve(values)
         result = found.launch(call)
         running.launches += 1
         if running.launches > _LAUNCHES_BEFORE_ROUTES and not running.hooks:
@@ -102,6 +110,7 @@ class Launcher:
         with lock:
             config = (self._program or self._join()).config
             kernel = Kernel(self.definition.name, arrays_overlap=overlap, fast_math=config.fast_math)
+            kernel.differentiated = self.differentiated
             translation = Translation(kernel, config)
             self.definition.translate(translation, self._parameters, values)
             if self.transform:

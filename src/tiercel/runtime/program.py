@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 Hook = Callable[["Launcher", tuple[Any, ...], Callable[[], Any]], Any]
 """`hook(launcher, arguments, proceed)` stands in for a launch. `proceed()` makes it, and gives its result."""
 
+host_hooks: list[Callable[[Any, tuple[int, ...] | None, bool], None]] = []
+"""`hook(field or ndarray, index from zero or None for all, written)` is called before Python touches elements."""
+
 
 class Program:
     def __init__(self, config: Config) -> None:

@@ -24,6 +24,7 @@ class Specialisation:
         writes = effects_of(kernel.body).writes if self.arrays else ()
         self.written = [k for k, buffer in enumerate(self.arrays) if buffer in writes]
         self._args = list(kernel.args)
+        self._overlaps = kernel.arrays_overlap
         self._numbers, self._finish = translation.numbers, translation.finish
         self._forget = forget
         self._remove_route: Callable[[], None] | None = None
@@ -47,7 +48,8 @@ class Specialisation:
             self._remove_route()
         self._forget()
 
-    def launch(self, call: Call) -> Any:
+    def operands(self, call: Call) -> tuple[list[Any], list[Storage]]:
+        """What `executable.launch` takes."""
         arrays = call.arrays
         for k in self.written:
             if not arrays[k].flags.writeable:
@@ -55,7 +57,10 @@ class Specialisation:
                     f"kernel `{self.name}` writes to `{self.arrays[k].name}`, but that array is read-only: pass a copy"
                 )
         memories = arrays + [self._storage(memory, call) for memory in self._further] if self._further else arrays
-        results = self.executable.launch(call.numbers + self._numbers, memories)
+        return call.numbers + self._numbers, memories
+
+    def launch(self, call: Call) -> Any:
+        results = self.executable.launch(*self.operands(call))
         if self._finish:
             return self._finish(results)
         return results[0] if results else None
@@ -72,7 +77,7 @@ class Specialisation:
         self, dispatcher: Callable[[], Dispatcher | None], parameters: Sequence[Parameter], values: Sequence[Any]
     ) -> None:
         """Lets calls like this one bypass Python, if patterns can describe them."""
-        if self._numbers or self._suppliers or self._remove_route:
+        if self._overlaps or self._numbers or self._suppliers or self._remove_route:
             return
         slots = Slots(iter(self._args), (Array(x, k in self.written) for k, x in enumerate(self.arrays)))
         try:
