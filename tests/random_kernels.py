@@ -164,7 +164,8 @@ class _Generator:
         self.variables.append(result)
 
     def counted_loop(self, depth):
-        begin, end = (self.any_value(i32) % 4 if self.chance(0.4) else number for number in (0, 3))
+        most = 35 if depth == 3 and self.chance(0.3) else 3
+        begin, end = (self.any_value(i32) % 4 if self.chance(0.4) else number for number in (0, most))
         with self.b.loop(begin, end) as loop:
             self.values.append(loop.index)
             self.block(depth - 1, 3)
@@ -206,6 +207,7 @@ class _Generator:
             lambda: self.any_value(i32) % extent,
             lambda: own.cast(i64) % extent.cast(i64),
             lambda: self.b.const(i32, 0),
+            lambda: ops.MIN(ops.MAX(self.any_value(i32), 0), extent - 1),
         ]
         return rng.choice(choices)()
 

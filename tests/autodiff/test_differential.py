@@ -85,7 +85,9 @@ def close(a, b, tolerance=1e-9):
     np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, equal_nan=False)
 
 
-@pytest.fixture(params=[(seed, "interpreter") for seed in range(SEEDS)] + [(seed, "cpu") for seed in range(SEEDS // 4)], ids=str)
+@pytest.fixture(
+    params=[(seed, "interpreter") for seed in range(SEEDS)] + [(seed, "cpu") for seed in range(SEEDS // 4)], ids=str
+)
 def program(request):
     seed, device = request.param
     return Program(seed, CpuDevice(DeviceOptions(verify=True)) if device == "cpu" else Interpreter())

@@ -95,3 +95,41 @@ def test_a_failure_on_any_thread_ends_the_launch(threads):
             launch(threads, build, x)
         x[bad] = 0
         launch(threads, build, x)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+@pytest.mark.parametrize("shape", [(300_001,), (403, 517), (5, 60_001)])
+def test_stencil_of_atomics(threads, shape):
+    def build(b, x):
+        with b.parallel([(2, n - 2) for n in shape]) as (i, *rest):
+            for shift in (-2, 0, 1):
+                b.atomic(ops.ADD, x, [i + shift, *(j - shift for j in rest)], shift + 3)
+
+    x, expected = np.zeros((2, *shape), np.int32)
+    for shift in (-2, 0, 1):
+        moves = [shift, -shift][: len(shape)]
+        expected[tuple(slice(2 + k, n - 2 + k) for k, n in zip(moves, shape, strict=True))] += shift + 3
+    launch(threads, build, x)
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+def test_rows_reduced_by_an_inner_loop(threads):
+    def build(b, x, out):
+        with b.parallel([(0, x.shape[0])]) as (i,):
+            total, least = b.variable(i), b.variable(b.const(i32, 40))
+            with b.loop(1, x.shape[1]) as loop:
+                cell = b.load(x, [i, loop.index])
+                total.set(total.get() - cell)
+                with b.when((cell & 1).eq(1)):
+                    b.store(x, [i, loop.index], 0)
+                    least.set(ops.MIN(cell, least.get()))
+            b.store(out, [0, i], total.get())
+            b.store(out, [1, i], least.get())
+
+    x = np.random.default_rng(2).integers(0, 10_000, (700, 203), np.int32)
+    before, out = x.copy()[:, 1:], np.zeros((2, 700), np.int32)
+    launch(threads, build, x, out)
+    np.testing.assert_array_equal(out[0], np.arange(700) - before.sum(1))
+    np.testing.assert_array_equal(out[1], before.min(1, where=before % 2 == 1, initial=40))
+    np.testing.assert_array_equal(x[:, 1:], before * (before % 2 == 0))

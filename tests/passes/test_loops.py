@@ -4,7 +4,7 @@ import pytest
 
 from tiercel.ir import Buffer, Builder, Kernel, Memory, Site, Space, ops
 from tiercel.ir.types import i32
-from tiercel.passes.pipeline import SCALAR_CPU, VECTOR_CPU, run_passes
+from tiercel.passes.pipeline import cpu_passes, run_passes
 from tiercel.passes.split_borders import interior_branch
 
 
@@ -33,10 +33,10 @@ class Program:
     def add(self, buffer, indices, value):
         return self.b.atomic(ops.ADD, buffer, self.checked(indices), value)
 
-    def compile(self, body, rank=2, passes=SCALAR_CPU):
+    def compile(self, body, rank=2, lanes=1):
         with self.b, self.b.parallel([(0, self.n)] * rank) as indices:
             body(self, *indices)
-        run_passes(self.kernel, passes, check=True)
+        run_passes(self.kernel, cpu_passes(lanes), check=True)
         return next(inst for inst in self.kernel.walk() if inst.op is ops.PARALLEL)
 
 
@@ -75,7 +75,7 @@ def test_an_index_that_can_escape_is_checked(shift, dynamic):
 @both_sizes
 @pytest.mark.parametrize("body", [*STENCILS, lambda p, i, j: p.put(p.y, (i, j), p.get(p.x, i - 1, j + p.t))])
 def test_the_interior_is_plain(body, dynamic):
-    interior = interior_branch(Program(dynamic).compile(body, passes=VECTOR_CPU)).blocks[0]
+    interior = interior_branch(Program(dynamic).compile(body, lanes=8)).blocks[0]
     assert set(names(interior)) <= {"add", "load", "store"}
 
 
@@ -142,3 +142,30 @@ def test_a_load_is_not_hoisted_above_its_check():
     program.compile(body, rank=1)
     order = names(program.kernel.body)
     assert order.index("check") < order.index("load")
+
+
+def summing(index_of, *, look=False):
+    def body(p, i):
+        total = p.b.variable(p.b.const(i32, 0))
+        with p.b.loop(0, p.n) as loop:
+            total.set(total.get() + p.get(p.x, *index_of(i, loop.index)))
+            if look:
+                p.put(p.y, index_of(i, loop.index), total.get())
+        p.put(p.y, index_of(i, 0), total.get())
+
+    return body
+
+
+@both_sizes
+@pytest.mark.parametrize(
+    ("body", "lanes"),
+    [
+        (summing(lambda i, j: (i, j)), [1, 8]),
+        (summing(lambda i, j: (j, i)), [8]),
+        (summing(lambda *ij: ij, look=True), [1]),
+    ],
+)
+def test_the_loop_that_walks_along_memory_gets_the_lanes(body, lanes, dynamic):
+    program = Program(dynamic)
+    program.compile(body, rank=1, lanes=8)
+    assert [inst.attr.lanes for inst in program.kernel.walk() if inst.op is ops.PARALLEL] == lanes

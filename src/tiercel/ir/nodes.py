@@ -218,6 +218,11 @@ class LoopPlan:
     name: str = ""
     in_order: bool = False
     """Iterations may depend on each other, so a thread takes one range of them, one at a time."""
+    halo: int = 0
+    """If not zero, atomics of two iterations meet only if their first indices are at most this far apart."""
+    lanes: int = 0
+    why: str = ""
+    """The reason for `lanes`, in words for the user."""
     reductions: tuple[str, ...] = ()
     """Op names. Result `k` of the loop combines yield `k` of every iteration with op `k`."""
 

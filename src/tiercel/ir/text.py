@@ -75,7 +75,7 @@ class _Printer:
         if isinstance(attr, Function):
             return " " + self.functions[attr]
         if isinstance(attr, LoopPlan):
-            chosen = {key: value for key, value in vars(attr).items() if value and key != "name"}
+            chosen = {key: value for key, value in vars(attr).items() if value and key not in ("name", "why")}
             return " ~" + json.dumps(chosen, separators=(",", ":"))
         return f" #{attr}" if isinstance(attr, int) else f" !{attr}" if isinstance(attr, str) else ""
 

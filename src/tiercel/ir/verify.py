@@ -3,7 +3,7 @@
 - A value is defined once, and used only after its definition, in that block or one nested in it.
 - Operand and result types fit the op; blocks take and yield what their instruction needs.
 - A buffer is local and declared in an enclosing block, or lies in one of the kernel's memories.
-- A parallel loop stands in the kernel's body, and in no other parallel loop.
+- A parallel loop stands in the kernel's body, and in no other parallel loop unless it keeps to one thread.
 """
 
 from __future__ import annotations
@@ -91,7 +91,7 @@ class _Verifier:
             _require(args == [u1, *results], inst, "has the wrong operands")
             self.block(inst.blocks[0], results, [u1, *results], may_fork=may_fork)
         elif op is ops.PARALLEL:
-            _require(may_fork, inst, "stands in a function or another parallel loop")
+            _require(may_fork or inst.attr.threads == 1, inst, "stands in a function or another parallel loop")
             _require(bool(args) and args[::2] == args[1::2] and set(args) <= {i32, i64}, inst, "has the wrong bounds")
             _require(len(results) == len(inst.attr.reductions), inst, "needs one result for each reduction")
             self.block(inst.blocks[0], args[::2], results, may_fork=False)

@@ -26,7 +26,7 @@ class Dependence:
         body: Block = loop.blocks[0]
         self.ranges = ranges
         self.inside = defined_in(body)
-        self.loop_indices = {i for i, bounds in zip(body.params, axes(loop), strict=True) if extent(*bounds) != 1}
+        self.loop_indices = {i for i, bounds in zip(body.params, axes(loop), strict=False) if extent(*bounds) != 1}
 
     def may_collide(self, one: Sequence[Value], other: Sequence[Value]) -> bool:
         """Takes the indices of two accesses to one buffer."""
@@ -41,6 +41,15 @@ class Dependence:
         while found := {index for pair in pairs for index in self._forced_equal(*pair, equal)}:
             equal |= found
         return equal != self.loop_indices
+
+    def reach(self, accesses: Sequence[Value], index: Value) -> int | None:
+        """How far apart in one loop index two iterations can be whose accesses, all to one buffer, meet."""
+        for axis in range(len(accesses[0].attr.shape)):
+            forms = [self.ranges.form(access.args[axis]) for access in accesses]
+            terms = forms[0].terms
+            if [atom for atom in terms if atom in self.inside] == [index] and all(f.terms == terms for f in forms):
+                return max(form.constant for form in forms) - min(form.constant for form in forms)
+        return None
 
     def _gaps(self, x: Form, y: Form) -> tuple[Form, Form]:
         """The most that `x - y` and `y - x` can be, when each is taken from any iteration."""

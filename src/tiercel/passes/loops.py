@@ -12,11 +12,10 @@ _GUESSED_TRIPS = 100
 def parallel_loops(block: Block) -> Iterator[tuple[Block, Value]]:
     """Each parallel loop, with the block that holds it."""
     for inst in list(block.body):
+        for inner in inst.blocks:
+            yield from parallel_loops(inner)
         if inst.op is ops.PARALLEL:
             yield block, inst
-        else:
-            for inner in inst.blocks:
-                yield from parallel_loops(inner)
 
 
 def axes(loop: Value) -> list[tuple[Value, Value]]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 
 from tiercel.ir import Kernel
 from tiercel.ir.text import show
 from tiercel.ir.verify import verify
+from tiercel.passes.choose_lanes import choose_lanes
 from tiercel.passes.expand_ops import expand_ops
 from tiercel.passes.find_reductions import find_reductions
 from tiercel.passes.flatten_branches import FlattenBranches
@@ -32,19 +34,23 @@ def simplify(kernel: Kernel) -> None:
     _Simplifier(kernel).run()
 
 
-SCALAR_CPU: Sequence[Pass] = (
-    inline_calls,
-    promote_locals,
-    lower_random,
-    simplify,
-    remove_dead_code,
-    hoist_invariants,
-    find_reductions,
-    plan_loops,
-    expand_ops,
-    remove_dead_code,
-)
-VECTOR_CPU: Sequence[Pass] = (*SCALAR_CPU[:3], sink_short_axes, *SCALAR_CPU[3:-1], split_borders, remove_dead_code)
+def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
+    """See `choose_lanes` for the arguments."""
+    return (
+        inline_calls,
+        promote_locals,
+        lower_random,
+        *([sink_short_axes] if lanes > 1 else []),
+        simplify,
+        remove_dead_code,
+        hoist_invariants,
+        find_reductions,
+        plan_loops,
+        functools.partial(choose_lanes, lanes=lanes, always=always),
+        expand_ops,
+        split_borders,
+        remove_dead_code,
+    )
 
 
 def run_passes(

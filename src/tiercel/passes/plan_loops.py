@@ -12,6 +12,7 @@ an iteration's own locals, and wherever no other iteration can reach the cell.
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Hashable, Iterator
 
 from tiercel.ir import Block, Buffer, Kernel, Space, Value, ops
@@ -21,20 +22,40 @@ from tiercel.passes.dependence import Dependence, kernel_ranges
 from tiercel.passes.loops import parallel_loops, used_in
 
 _MOST_PAIRS = 20_000  # Past this, a collision is assumed.
+_WIDEST_HALO = 16
 
 
 def plan_loops(kernel: Kernel) -> None:
     ranges = kernel_ranges(kernel)
     shared: set[Value] = set()
     for _, loop in parallel_loops(kernel.body):
-        planner = _Planner(kernel, loop.blocks[0], Dependence(loop, ranges))
+        dependence = Dependence(loop, ranges)
+        planner = _Planner(kernel, loop.blocks[0], dependence)
         shared |= planner.shared_atomics
-        if planner.in_order:
-            loop.attr = dataclasses.replace(loop.attr, in_order=True)
+        halo = (
+            0
+            if planner.in_order or kernel.arrays_overlap
+            else _halo(planner.shared_atomics, dependence, loop.blocks[0].params[0])
+        )
+        loop.attr = dataclasses.replace(loop.attr, in_order=loop.attr.in_order or planner.in_order, halo=halo)
     _make_plain(kernel.body, shared)
     for function in kernel.functions.values():
         atomics = (inst for inst in function.body.walk() if inst.op.combine)
         _make_plain(function.body, {inst for inst in atomics if inst.attr.memory.space is not Space.LOCAL})
+
+
+def is_independent(kernel: Kernel, body: Block, dependence: Dependence) -> bool:
+    return not _Planner(kernel, body, dependence).in_order
+
+
+def _halo(atomics: set[Value], dependence: Dependence, index: Value) -> int:
+    """Not zero if the atomics are those of a stencil, as in its gradient."""
+    buffers = {atomic.attr for atomic in atomics}
+    reaches = [dependence.reach([x for x in atomics if x.attr is buffer], index) for buffer in buffers]
+    if not reaches or None in reaches:
+        return 0
+    halo = max(reach or 1 for reach in reaches)
+    return halo if halo <= _WIDEST_HALO else 0
 
 
 def shared_accesses(kernel: Kernel, body: Block) -> dict[Hashable, list[Value]]:
@@ -100,8 +121,13 @@ class _Planner:
     def examine(self, accesses: list[Value]) -> None:
         written = {ops.indices(x) for x in accesses if x.op is not ops.LOAD}
         touched = {ops.indices(x) for x in accesses}
-        collide = self.dependence.may_collide
-        if len(written) * len(touched) <= _MOST_PAIRS and not any(collide(w, t) for w in written for t in touched):
+        if len(written) * len(touched) <= _MOST_PAIRS:
+            meeting: set[tuple[Value, ...]] = set()
+            for pair in itertools.product(written, touched):
+                if not meeting.issuperset(pair) and self.dependence.may_collide(*pair):
+                    meeting.update(pair)
+            accesses = [x for x in accesses if ops.indices(x) in meeting]
+        if not accesses:
             return
         first = accesses[0]
         if all(x.op.combine for x in accesses):

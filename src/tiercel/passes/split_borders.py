@@ -33,7 +33,7 @@ def split_borders(kernel: Kernel) -> None:
         loops = any(inst.op is ops.FOR or inst.op is ops.WHILE for inst in instructions)
         length = extent(*axes(loop)[-1])
         small = len(instructions) <= (_LARGEST_BODY_WITH_LOOPS if loops else _LARGEST_BODY)
-        if small and not loop.attr.in_order and (length is None or length >= _SHORTEST_ROW):
+        if small and loop.attr.lanes > 1 and (length is None or length >= _SHORTEST_ROW):
             _Splitter(kernel, loop).split()
 
 

@@ -74,7 +74,8 @@ class Job(IntEnum):
     GRAIN = 88  # Steps in a chunk. A step is one vector of iterations.
     STEPS = 96
     PARTIALS = 104  # For each chunk, its part of each reduction.
-    REST = 112
+    PHASE = 112  # In a loop with a halo: 0 while the even chunks run, and 1 for the odd ones.
+    REST = 120
 
 
 class Private(IntEnum):

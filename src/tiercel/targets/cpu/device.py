@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from tiercel.ir import DataType, Kernel, ops
 from tiercel.ir.text import show
-from tiercel.passes.pipeline import SCALAR_CPU, VECTOR_CPU, run_passes
+from tiercel.passes.pipeline import cpu_passes, run_passes
 from tiercel.targets.cpu import abi, machine, system
 from tiercel.targets.cpu.codegen import ENTRY, generate
 from tiercel.targets.cpu.explain import explain
@@ -44,9 +44,9 @@ class CpuDevice(Device):
         """One byte that says whether it may run long, then the object file."""
         options, show_stage = self.options, self.options.show_stage or (lambda *_: None)
         show_stage("frontend", lambda: show(kernel))
-        passes = SCALAR_CPU if options.vector_width == 1 else VECTOR_CPU
+        passes = cpu_passes(options.vector_width or self.machine.lanes, always=bool(options.vector_width))
         run_passes(kernel, passes, check=options.verify, show_stage=show_stage)
-        module = generate(kernel, self.machine, options.vector_width)
+        module = generate(kernel, self.machine)
         text = module.text()
         show_stage("explain", lambda: explain(kernel, module.notes))
         show_stage("llvm", lambda: text)

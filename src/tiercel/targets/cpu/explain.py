@@ -16,7 +16,7 @@ def explain(kernel: Kernel, notes: Sequence[tuple[Value, str]]) -> str:
         position = inst.position or Position("<unknown>", 0)
         if inst.op is ops.PARALLEL:
             reductions = f", with {len(inst.results)} reduction(s) in registers" if inst.results else ""
-            text = f"parallel loop: {how}{reductions}"
+            text = f"loop: {how}{reductions}"
         else:
             text = f"{_VERBS.get(inst.op, 'atomic on')} {inst.attr.name or 'a local array'}: {how}"
         by_line.setdefault((position.file, position.line), {})[text] = None

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from tiercel.ir import Block, Op, Value, ops
 from tiercel.ir.types import i32, i64
+from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import used_in
-from tiercel.targets.cpu.divergence import Divergence
 from tiercel.targets.cpu.scalar import CpuModule, ScalarEmitter
 from tiercel.targets.cpu.vectors import ZEROS, Mask, Vectors
 from tiercel.targets.llvm.emitter import FAILED
@@ -46,8 +46,8 @@ class LaneEmitter(ScalarEmitter):
         """The index in lane 0, as an i64."""
         self.mask: Mask = None
         self.v = Vectors(writer, module.machine, lanes, fast_math=module.kernel.fast_math)
-        self.divergence = Divergence(body, self.index)
-        self.varying = self.divergence.varying if lanes > 1 else set()
+        self.divergence = Divergence(body, self.index, lanes)
+        self.varying = self.divergence.varying
         self.used = used_in(body)
         self.vectors: dict[Value, str] = {}
         self.affine: dict[Value, Affine] = {self.index: Affine("0", 1)}

@@ -13,6 +13,7 @@ from tiercel.targets.cpu.machine import Machine
 from tiercel.targets.llvm.emitter import FAILED, Emitter
 from tiercel.targets.llvm.writer import FunctionWriter, Module, scalar_type
 
+SHARED = f"@{abi.SHARED_SYMBOL}"
 _LONG = 1_000_000  # The cost of a loop that is worth interrupting.
 
 
@@ -27,7 +28,7 @@ class CpuModule(Module):
         self.may_run_long = False
         self.notes: list[tuple[Value, str]] = []
         """How loops and accesses were lowered, for `tiercel explain`."""
-        self.parts["shared"] = f"@{abi.SHARED_SYMBOL} = external global i8"
+        self.parts["shared"] = f"{SHARED} = external global i8"
 
 
 class ScalarEmitter(Emitter):
@@ -75,7 +76,7 @@ class ScalarEmitter(Emitter):
         record = self._details[size]
         for k, (value, name) in enumerate(zip(inst.args[inst.op is ops.CHECK :], details, strict=True)):
             self.hand_over(record, abi.SLOT * k, value.type, name)
-        report = self.read(f"@{abi.SHARED_SYMBOL}", Shared.REPORT, "ptr")
+        report = self.read(SHARED, Shared.REPORT, "ptr")
         self.w.call(report, "void", ("ptr", self.frame), ("i64", str(inst.attr)), ("ptr", record))
 
     def poll(self, loop: Value) -> None:
@@ -85,7 +86,7 @@ class ScalarEmitter(Emitter):
 
     def poll_now(self) -> None:
         self.module.may_run_long = True
-        stop = self.w.emit(f"load atomic i64, ptr @{abi.SHARED_SYMBOL} monotonic, align 8")
+        stop = self.w.emit(f"load atomic i64, ptr {SHARED} monotonic, align 8")
         with self.w.bail_out(self.w.binary("icmp ne", "i64", stop, "0")):
             self.leave(str(FAILED))
 

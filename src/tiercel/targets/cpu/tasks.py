@@ -27,13 +27,15 @@ from tiercel.targets.llvm.writer import FunctionWriter, literal, scalar_type
 class Task:
     """What the code that starts a loop and the code that runs it agree on."""
 
-    def __init__(self, module: CpuModule, loop: Value, lanes: int) -> None:
+    def __init__(self, module: CpuModule, loop: Value) -> None:
         self.loop = loop
-        self.lanes = lanes
+        self.lanes: int = loop.attr.lanes
         self.body: Block = loop.blocks[0]
         self.name = f"@task{len(module.parts)}"
         self.reductions = [(Op.table[name], x.type) for name, x in zip(loop.attr.reductions, loop.results, strict=True)]
         self.privates = [b for b, atomics in accumulators(module.kernel, self.body).items() if _can_copy(b, atomics[0])]
+        if loop.attr.halo:
+            self.privates = []
         inside = defined_in(self.body)
         values = [x for x in {**dict.fromkeys(loop.args), **used_in(self.body)} if x not in inside]
         declared = {inst.attr.memory for inst in self.body.walk() if inst.op is ops.DECLARE}
@@ -92,12 +94,15 @@ class TaskEmitter(MemoryEmitter):
         return self.copies.get(buffer) or super().base(buffer)
 
     def exclusive(self, buffer: Buffer) -> str:
-        return self.has_copies if buffer in self.copies else self.alone
+        return "true" if self.task.loop.attr.halo else self.has_copies if buffer in self.copies else self.alone
 
     def write_task(self) -> None:
         w, task = self.w, self.task
-        w.conditional(w.binary("icmp ne", "i64", self.thread, "0"), lambda: [self.set_float_mode()])
+        if task.loop.attr.threads != 1:
+            w.conditional(w.binary("icmp ne", "i64", self.thread, "0"), lambda: [self.set_float_mode()])
         self.find_copies()
+        if task.loop.attr.halo:
+            self.chunk = w.binary("add", "i64", w.binary("shl", "i64", self.chunk, "1"), self.read(self.job, Job.PHASE))
         grain = self.read(self.job, Job.GRAIN)
         first = w.binary("mul", "i64", self.chunk, grain)
         last = w.intrinsic("smin", "i64", w.binary("add", "i64", first, grain), self.read(self.job, Job.STEPS))

@@ -101,9 +101,12 @@ class Emitter(ABC):
     # Memory.
 
     def base(self, buffer: Buffer) -> str:
-        if buffer.memory not in self.bases:
-            self.bases[buffer.memory] = self.outer_memory(buffer.memory)
-        return self.bases[buffer.memory]
+        return self.base_of(buffer.memory)
+
+    def base_of(self, memory: Memory) -> str:
+        if memory not in self.bases:
+            self.bases[memory] = self.outer_memory(memory)
+        return self.bases[memory]
 
     def declare(self, inst: Value) -> None:
         self.bases[inst.attr.memory] = self.w.at_entry(f"alloca [{local_size(inst.attr)} x i8], align 8")

@@ -6,8 +6,8 @@ from tiercel.ir import Block, Buffer, Value, ops
 
 
 class Divergence:
-    def __init__(self, body: Block, lane_index: Value) -> None:
-        self.varying: set[Value] = {lane_index}
+    def __init__(self, body: Block, lane_index: Value, lanes: int) -> None:
+        self.varying: set[Value] = {lane_index} if lanes > 1 else set()
         self.divergent_loops: set[Value] = set()
         """Loops that some lanes may leave before others."""
         self.per_lane: set[Buffer] = set()

@@ -1,0 +1,95 @@
+"""Decide which loops run across SIMD lanes.
+
+Usually that is each parallel loop. But here every read would be a gather with `i` across the lanes, and is of
+adjacent cells with `j`:
+
+    parallel i:                              parallel i, one lane:
+        s = 0                                    s = parallel j, this thread, adding:
+        for j in range(n):             =>            yield a[i, j]
+            s += a[i, j]                         y[i] = s
+        y[i] = s
+
+A serial loop can have the lanes if none around it does, it has no early exit, its iterations are independent, and
+it carries nothing but sums, minima and maxima. Expects loops to be planned.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+from tiercel.ir import Block, Kernel, LoopPlan, Value, ops
+from tiercel.ir.effects import effects_of
+from tiercel.passes.dependence import Dependence, kernel_ranges
+from tiercel.passes.lane_costs import LaneCosts
+from tiercel.passes.plan_loops import is_independent
+from tiercel.passes.serial_reductions import accumulating_ops, make_parallel
+
+_FEWEST_TRIPS = 32
+_WORTHWHILE = 1.3  # A change from the usual must look this much faster.
+_MOST_STACK = 256 << 10  # For the lanes' local arrays together.
+
+
+def choose_lanes(kernel: Kernel, *, lanes: int, always: bool = False) -> None:
+    """`always` gives every parallel loop that can have them exactly `lanes` lanes, whatever the cost."""
+    _Chooser(kernel, lanes, always).serial(kernel.body)
+
+
+class _Chooser:
+    def __init__(self, kernel: Kernel, lanes: int, always: bool) -> None:
+        self.kernel, self.lanes, self.always = kernel, lanes, always
+        self.ranges = kernel_ranges(kernel)
+        self.costs = LaneCosts(self.ranges, lanes)
+
+    def serial(self, block: Block) -> None:
+        for inst in list(block.body):
+            if inst.op is ops.PARALLEL:
+                lanes, why = self.parallel(inst)
+                why = f"not vectorised: {why}" if lanes == 1 else f"vectorised, {lanes} lanes{why}"
+                inst.attr = dataclasses.replace(inst.attr, lanes=lanes, why=why)
+                if lanes == 1:
+                    self.serial(inst.blocks[0])
+            elif self.gain(inst):
+                why = f"vectorised on its own thread, {self.lanes} lanes"
+                make_parallel(self.kernel, block, inst, LoopPlan(threads=1, lanes=self.lanes, why=why))
+            else:
+                for inner in inst.blocks:
+                    self.serial(inner)
+
+    def parallel(self, loop: Value) -> tuple[int, str]:
+        (body,) = loop.blocks
+        stack = sum(math.prod(x.attr.shape) * x.attr.type.size for x in body.walk() if x.op is ops.DECLARE)
+        if self.lanes == 1:
+            return 1, "the vector width is set to 1"
+        if loop.attr.in_order:
+            return 1, "iterations may depend on each other, or print, so each thread keeps their order"
+        if stack * self.lanes > _MOST_STACK:
+            return 1, f"its local arrays take {stack:,} bytes an iteration"
+        if self.always:
+            return self.lanes, ""
+        gain = self.gain_within(body)
+        if self.costs.across_lanes(loop) > (self.costs.scalar(body) - gain) * _WORTHWHILE:
+            return 1, "an inner loop makes better use of the lanes" if gain else "lanes would be idle or scattered"
+        return self.lanes, ""
+
+    def gain_within(self, block: Block) -> float:
+        nested = (inst for inst in block.body if inst.blocks)
+        return sum(self.gain(x) or sum(map(self.gain_within, x.blocks)) * self.costs.trips(x) for x in nested)
+
+    def gain(self, loop: Value) -> float:
+        """What giving a serial loop the lanes would save; zero if it cannot have them, or should not."""
+        if loop.op is not ops.FOR or self.lanes == 1 or self.costs.trips(loop) < _FEWEST_TRIPS:
+            return 0
+        (body,) = loop.blocks
+        if not (body.yields[0].op is ops.CONST and body.yields[0].attr) or effects_of(body).others - {ops.CHECK}:
+            return 0
+        for inst in body.walk():
+            if inst.op.combine or inst.op in (ops.PARALLEL, ops.DECLARE):
+                return 0
+            if inst.op is ops.FOR and self.costs.trips(inst) >= _FEWEST_TRIPS:
+                return 0
+        scalar, vector = self.costs.scalar(body), self.costs.across_lanes(loop)
+        if vector * _WORTHWHILE > scalar or accumulating_ops(self.kernel, loop) is None:
+            return 0
+        independent = is_independent(self.kernel, body, Dependence(loop, self.ranges))
+        return (scalar - vector) * self.costs.trips(loop) if independent else 0
