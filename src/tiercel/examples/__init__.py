@@ -1,0 +1,1 @@
+"""Short programs in Taichi's language. `tiercel example` lists and runs them."""
