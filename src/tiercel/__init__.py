@@ -130,6 +130,7 @@ _ON_DEMAND = {
     "dropin": "tiercel.dropin",
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",
+    "tools": "tiercel.tools",
 }
 del globals()["lang"]  # Programs expect Taichi's modules under `ti.lang`. Importing `tiercel.lang` is unaffected.
 
