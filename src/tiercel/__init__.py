@@ -127,6 +127,7 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 # Imported at first use, so that a program pays only for what it needs. Each is "module" or "module:attribute".
 _ON_DEMAND = {
     "_lib": "tiercel.dropin:_lib",
+    "ad": "tiercel.ad",
     "dropin": "tiercel.dropin",
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",

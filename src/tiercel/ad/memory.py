@@ -10,10 +10,15 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from tiercel.autodiff.footprints import Box, contains, hull, intersect
-from tiercel.ir import Buffer, Space
+from tiercel.ir import Buffer, Memory, Space
+from tiercel.ir.types import u8
+from tiercel.lang.array_arguments import as_array, is_tensor
+from tiercel.lang.ndarray import Ndarray
+from tiercel.layout.cells import Index
 from tiercel.targets.device import Storage
 
 _MOST_BOXES = 16
+_ANY_ARRAY = Buffer(Memory(Space.ARRAY), u8, (), ())  # An array's storage tells its layout.
 
 
 class ArrayPlace(NamedTuple):
@@ -62,6 +67,20 @@ class Cells(NamedTuple):
         return part
 
 
+def cells_of(array: Any, index: Index | None) -> list[Cells]:
+    """The cells of a field, an ndarray or a tensor: all of them, or some that include one element's."""
+    if is_tensor(array) or isinstance(array, Ndarray):
+        storage = as_array(array, "array")
+        parts = [(_ANY_ARRAY, storage, storage.shape)]
+    else:
+        cells = array._open()
+        storages = {allocation.memory: allocation.storage for allocation in cells.allocations}
+        parts = [(buffer, storages[buffer.memory], buffer.shape) for buffer in cells.buffers]
+        index = index if cells.view() is not None else None
+    element = tuple((k, k + 1) for k in index or ())
+    return [Cells(buffer, element + whole(shape[len(element) :]), storage) for buffer, storage, shape in parts]
+
+
 class Snapshot(NamedTuple):
     cells: Cells
     values: NDArray[Any]
@@ -82,7 +101,7 @@ class Originals:
         self._saved: set[Hashable] = set()
 
     def save(self, cells: Cells) -> None:
-        key = (cells.place, id(cells.storage) if cells.buffer.memory.space is not Space.ARRAY else 0, cells.box)
+        key = (cells.place, id(cells.storage) if isinstance(cells.place, Buffer) else 0, cells.box)
         if key not in self._saved:
             self._saved.add(key)
             self._snapshots.append(snapshot(cells))

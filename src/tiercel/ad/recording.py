@@ -25,8 +25,8 @@ class Recorder(Protocol):
     ) -> Sequence[Any]:
         """`args` ends with the seed and whether to print. Python may change the `foreign` arrays without notice."""
 
-    def host_write(self, cells: Sequence[Cells], backward: Callable[[], None] | None) -> None:
-        """Python is about to write to these cells. `backward` does to the adjoints what that calls for."""
+    def host_write(self, cells: Sequence[Cells]) -> None:
+        """Python is about to write to these cells."""
 
     def begin_opaque(self, backward: Callable[[], None] | None) -> None:
         """What follows has no reverse. In its place, `backward` runs with the inputs as they are now."""
@@ -129,11 +129,11 @@ class Recording:
                 found.append(self._witnesses[key])
         return found
 
-    def host_write(self, cells: Sequence[Cells], backward: Callable[[], None] | None) -> None:
+    def host_write(self, cells: Sequence[Cells]) -> None:
         if self._opaque is not None:
             self._write_opaquely((), cells)
-        else:
-            self._steps.append(_Step((), backward, (), self._copies(self._threatened(cells))))
+        elif threatened := self._threatened(cells):
+            self._steps.append(_Step(self._copies(threatened), None, (), ()))
 
     def begin_opaque(self, backward: Callable[[], None] | None) -> None:
         self._opaque, self._scratch = [], _NOTHING if backward else None

@@ -79,9 +79,17 @@ class Script:
         self._advance()
         for cells in kernel.all_reads(args, memories) if foreign else ():
             if cells.storage.flags.writeable and any(cells.storage is array for array in foreign):
-                self._add(_rewrite([cells], [self._input(cells)], None), [cells])
+                self._add(_rewrite([cells], [self._input(cells)]), [cells])
         writes = kernel.cells(kernel.plan(args).schedule.writes, memories)
-        self._add(methodcaller("launch", kernel, [*args[:-1], False], memories), writes)
+
+        def again(recorder: Recorder) -> None:
+            # By now the gradients hold adjoints, which the launch must leave alone.
+            adjoints = [snapshot(cells) for cells in writes if cells.buffer in kernel.gradients]
+            recorder.launch(kernel, [*args[:-1], False], memories)
+            for each in adjoints:
+                each.restore()
+
+        self._add(again, [cells for cells in writes if cells.buffer not in kernel.gradients])
         self.segments[-1].launches += 1
         return self.inner.launch(kernel, args, memories, foreign)
 
@@ -91,11 +99,11 @@ class Script:
             self._inputs[key] = snapshot(cells)
         return self._inputs[key]
 
-    def host_write(self, cells: Sequence[Cells], backward: Callable[[], None] | None) -> None:
+    def host_write(self, cells: Sequence[Cells]) -> None:
         written: list[Snapshot] = []
-        self._add(_rewrite(cells, written, backward), cells)
+        self._add(_rewrite(cells, written), cells)
         self._unread = cells, written
-        self.inner.host_write(cells, backward)
+        self.inner.host_write(cells)
 
     def begin_opaque(self, backward: Callable[[], None] | None) -> None:
         self._advance()
@@ -127,11 +135,9 @@ class Script:
             segment.entry.restore()
 
 
-def _rewrite(
-    cells: Sequence[Cells], written: Sequence[Snapshot], backward: Callable[[], None] | None
-) -> Callable[[Recorder], None]:
+def _rewrite(cells: Sequence[Cells], written: Sequence[Snapshot]) -> Callable[[Recorder], None]:
     def action(recorder: Recorder) -> None:
-        recorder.host_write(cells, backward)
+        recorder.host_write(cells)
         for each in written:
             each.restore()
 

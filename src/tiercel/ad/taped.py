@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
@@ -39,11 +39,15 @@ class Options(NamedTuple):
 
 
 class TapedKernel:
-    def __init__(self, kernel: Kernel, partners: Partners, device: Device, options: Options) -> None:
+    def __init__(
+        self, kernel: Kernel, partners: Partners, device: Device, options: Options, gradients: Container[Buffer] = ()
+    ) -> None:
         lower_random(kernel)
         prepared = prepare(kernel, partners, repeatable=options.repeatable)
         self.kernel, self.draws = prepared.kernel, prepared.draws
         self.partners, self.device, self.options = partners, device, options
+        self.gradients = gradients
+        """The buffers of gradients, which the kernel itself may write, as when it clears them."""
         self.demands = Demands(Activity(Outline(self.kernel), partners))
         self.hazards = Hazards(self.demands)
         self.arrays = [k for k, memory in enumerate(kernel.memories) if memory.space is Space.ARRAY]

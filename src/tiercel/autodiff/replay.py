@@ -6,23 +6,24 @@ from collections.abc import Container, Sequence
 
 from tiercel.autodiff.copying import Copier, fixed_shape
 from tiercel.autodiff.outline import Node, Outline, carried, is_serial_loop
-from tiercel.autodiff.refusal import describe
 from tiercel.autodiff.rules import ATTACH
 from tiercel.errors import OutOfBoundsError
 from tiercel.ir import Block, Buffer, Kernel, Position, Site, Value, ops
+from tiercel.ir.excerpts import describe
 from tiercel.ir.types import i64
 
 
 def _out_of_bounds(buffer: Buffer, axis: int, position: Position | None) -> Site:
     what = f"axis {axis} of `{buffer.name}`" if buffer.name else f"axis {axis}"
-    return Site(
-        lambda index, extent: (
-            f"index {index} is out of bounds for {what}, which has {extent} cells, in a gradient kernel"
-            f"{describe(position)}\n"
-            "  Call it with the arguments of the kernel itself, and with the indices in memory unchanged."
-        ),
-        OutOfBoundsError,
-    )
+
+    def render(index: int, extent: int) -> str:
+        message = (
+            f"in a gradient kernel, index {index} is out of bounds for {what}, which has {extent} cells. "
+            "Call it with the kernel's own arguments, and leave the indices that it reads from memory unchanged"
+        )
+        return describe(message, position)
+
+    return Site(render, OutOfBoundsError)
 
 
 class Replay(Copier):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from tiercel.autodiff.copying import Unmarking
 from tiercel.autodiff.outline import is_write
-from tiercel.autodiff.refusal import describe
 from tiercel.errors import TaichiAssertionError
 from tiercel.ir import Buffer, Kernel, Memory, Site, Value, ops
+from tiercel.ir.excerpts import describe
 
 
 class Shadowed(NamedTuple):
@@ -53,9 +53,11 @@ class _Validating(Unmarking):
         return super().visit(inst, args)
 
     def site(self, write: Value) -> Site:
-        what = (
-            f"kernel `{self.source.name}` overwrites a cell of `{write.attr.name or 'a field'}` that the tape has read"
-        )
-        cure = "That breaks Taichi's global data access rule. Tiercel's gradient is right anyway: drop validation=True."
-        where = describe(write.position)
-        return Site(lambda *index: f"{what}, at index {list(index)}{where}\n  {cure}", TaichiAssertionError)
+        def render(*index: int) -> str:
+            message = (
+                f"`{self.source.name}` overwrites index {list(index)} of {write.attr.name or 'a field'} after it was "
+                "read, which breaks Taichi's global data access rule. Tiercel's gradients do not need that rule"
+            )
+            return describe(message, write.position)
+
+        return Site(render, TaichiAssertionError)

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable
 
 from tiercel.errors import DivisionByZeroError, NegativePowerError, TaichiTypeError
-from tiercel.frontend.diagnostics import describe, site_here
+from tiercel.frontend.diagnostics import site_here
 from tiercel.frontend.staging import staging
 from tiercel.ir import DataType, Op, Site, Value, builder, ops
+from tiercel.ir.excerpts import describe
 from tiercel.ir.nodes import active
 from tiercel.ir.types import i32, u1, unsigned
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tiercel.errors import OutOfBoundsError, TaichiTypeError
-from tiercel.frontend.diagnostics import describe
 from tiercel.frontend.expr import Expr, value_of
 from tiercel.frontend.staging import staging
 from tiercel.ir import DataType, Op, Position, Site, Value, Variable, builder, ops
+from tiercel.ir.excerpts import describe
 from tiercel.ir.nodes import active
 from tiercel.ir.types import i32, i64, u1
 from tiercel.layout.cells import Cells

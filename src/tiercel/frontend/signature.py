@@ -11,8 +11,8 @@ from typing import Any
 
 from tiercel.errors import TaichiSyntaxError
 from tiercel.frontend.annotations import Template
-from tiercel.frontend.diagnostics import describe, is_ours
 from tiercel.ir import Position
+from tiercel.ir.excerpts import describe, is_ours
 
 
 def defining_scopes() -> dict[str, Any]:

@@ -134,6 +134,10 @@ def companion(translation: Translation, buffer: Buffer, role: str) -> Buffer:
     return translation.companions[buffer, role]
 
 
+def is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
+
+
 def as_array(value: Any, name: str) -> Storage:
     """A NumPy view of the value's own memory."""
     if isinstance(value, PlainNdarray):
@@ -142,9 +146,11 @@ def as_array(value: Any, name: str) -> Storage:
         return value._array
     if isinstance(value, np.ndarray):
         return value
-    if "torch" in sys.modules and sys.modules["torch"].is_tensor(value):
+    if is_tensor(value):
         if value.device.type != "cpu":
             raise TaichiRuntimeTypeError(f"`{name}` is on {value.device}, but the kernel runs on the CPU: use .cpu()")
+        if value.requires_grad and value.is_leaf and value.grad is None and sys.modules["torch"].is_grad_enabled():
+            value.grad = value.detach().clone().zero_()  # Programs seed it after the launch, before kernel.grad().
         view: Storage = value.detach().numpy()
         return view
     raise TaichiRuntimeTypeError(

@@ -61,6 +61,9 @@ def _each_array(function: Any, arrays: Any) -> Any:
 
 
 class Container(Exchange):
+    _is_derivative = False
+    """Whether it is the `grad` or the `dual` of another."""
+
     def __init__(self, leaf: Leaf, component: Index = ()) -> None:
         self._leaf, self._component = leaf, component
         self._element_shape = leaf.element_shape[len(component) :]
@@ -89,10 +92,10 @@ class Container(Exchange):
             self._opened = cells
         return self._opened
 
-    def _touch(self, index: Index | None, *, written: bool) -> Cells:
+    def _touch(self, index: Index | None, *, written: bool, source: Container | None = None) -> Cells:
         """Its cells, for an access from Python."""
         for hook in host_hooks:
-            hook(self, index, written)
+            hook(self, index, written, source)
         return self._opened or self._open()
 
     def _released(self) -> None:
@@ -158,19 +161,22 @@ class Container(Exchange):
         return array if dtype is None else array.astype(getattr(dtype, "numpy", dtype), copy=False)
 
     def from_numpy(self, arr: Any) -> None:
+        self._assign(arr, None)
+
+    def _assign(self, arr: Any, source: Container | None) -> None:
         if not isinstance(arr, np.ndarray | np.generic):
             raise TypeError(f"from_numpy() takes a NumPy array, not {described(arr)}")
         shape, given = self.shape, arr.shape
         wanted = shape + self._element_shape
         if given[: len(shape)] != shape or _squeezed(given[len(shape) :]) != _squeezed(self._element_shape):
             raise ArrayMismatchError(f"an array of shape {wanted} is needed here, not one of shape {given}")
-        self._touch(None, written=True).write(np.asarray(arr).reshape(wanted), self._component)
+        self._touch(None, written=True, source=source).write(np.asarray(arr).reshape(wanted), self._component)
 
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):
             raise TypeError(f"copy_from() takes a field or an ndarray, not {described(other)}")
         view = other._touch(None, written=False).view()
-        self.from_numpy(other.to_numpy() if view is None else component_of(view, other._component))
+        self._assign(other.to_numpy() if view is None else component_of(view, other._component), other)
 
     def __str__(self) -> str:
         return repr(self) if now.staging or self._leaf.node is None else str(self.to_numpy())

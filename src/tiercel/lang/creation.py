@@ -94,17 +94,18 @@ def field(
     return made
 
 
-def ndarray(dtype: Any, shape: Any, needs_grad: bool = False) -> Any:
+def ndarray(dtype: Any, shape: Any, needs_grad: bool = False, needs_dual: bool = False) -> Any:
     """An array of scalars, matrices or structs, all zero at first, to pass to kernels."""
     if isinstance(dtype, StructType):
         return StructNdarray(dtype, {name: ndarray(member, shape) for name, member in dtype.members.items()})
     leaf = _leaf(dtype)
     leaf.place(_block(checked_extents(shape, i32.high), None, planar=False))
     made = (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(leaf.element_shape)](leaf)
-    if needs_grad:
+    for role in ["grad"] * needs_grad + ["dual"] * needs_dual:
         if not leaf.dtype.is_float:
-            raise TaichiRuntimeError(f"an ndarray of {leaf.dtype} has no gradient: only floats can be differentiated")
-        made.grad = ndarray(dtype, shape)
+            raise TaichiRuntimeError(f"an ndarray of {leaf.dtype} has no {role}: only floats can be differentiated")
+        setattr(made, role, ndarray(dtype, shape))
+        getattr(made, role)._is_derivative = True
     return made
 
 

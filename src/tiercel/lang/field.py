@@ -72,20 +72,24 @@ class PlainField(Container, Field):
         return self._use().domain()
 
     def _companion(self, role: str) -> Any:
+        if not self.dtype.is_float:
+            return None
         if self._whole:
-            return self.dtype.is_float and getattr(self._whole, role).get_scalar_field(*self._component)
-        name = self.name and f"{self.name}.{role}"
-        return type(self)(Leaf(self.dtype, self._element_shape, name)) if self.dtype.is_float else None
+            made = getattr(self._whole, role).get_scalar_field(*self._component)
+        else:
+            made = type(self)(Leaf(self.dtype, self._element_shape, self.name and f"{self.name}.{role}"))
+        made._is_derivative = True
+        return made
 
     @cached_property
     def grad(self) -> Any:
         """The field that reverse-mode gradients go to; None for integers. It has no cells until it is placed."""
-        return self._companion("grad") or None
+        return self._companion("grad")
 
     @cached_property
     def dual(self) -> Any:
         """The same for forward mode."""
-        return self._companion("dual") or None
+        return self._companion("dual")
 
     def fill(self, val: Any) -> None:
         if now.staging:

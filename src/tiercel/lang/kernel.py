@@ -83,6 +83,13 @@ class Kernel(functools.partial[Any]):
         """A kernel with the same source and arguments, whose IR goes through `transform` before it is compiled."""
         return Kernel(self.definition, transform, differentiated)
 
+    @functools.cached_property
+    def grad(self) -> Callable[..., None]:
+        """The kernel in reverse mode. It takes the same arguments."""
+        from tiercel.lang.derivatives import launch_reverse
+
+        return functools.partial(launch_reverse, self.launcher)
+
     def __get__(self, instance: Any, _: object = None) -> Any:
         return self if instance is None else BoundKernel(self, instance)
 
@@ -98,7 +105,7 @@ class BoundKernel(functools.partial[Any]):
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.func, name)
-        return BoundKernel(found, *self.args) if isinstance(found, Kernel) else found
+        return BoundKernel(found, *self.args) if isinstance(found, functools.partial) else found
 
 
 def kernel(fn: Any = None, *, fastcache: bool = False, pure: bool = False) -> Any:

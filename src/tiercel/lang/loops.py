@@ -91,7 +91,8 @@ def stop_grad(field: Any) -> None:
     if staging("ti.stop_grad()").translation.kernel.differentiated:
         for member in getattr(field, "field_dict", {}).values():
             stop_grad(member)
-        for buffer in field._use().buffers if hasattr(field, "_use") else ():
+        cells = field._use() if hasattr(field, "_use") else getattr(field, "_cells", None)
+        for buffer in cells.buffers if cells else ():
             builder().emit(ops.STOP_GRAD, None, (), buffer)
 
 

@@ -46,8 +46,8 @@ class HostMatrix(Matrix):
         return self._container._touch(self._index, written=False).get(self._index + _component(self._shape, offset))
 
     def _put(self, offset: int, entry: Any) -> None:
-        cells = self._container._touch(self._index, written=True)
-        cells.set(self._index + _component(self._shape, offset), cast_number(entry, self._dtype))
+        index = self._index + _component(self._shape, offset)
+        self._container._touch(index, written=True).set(index, cast_number(entry, self._dtype))
 
 
 class StoredMatrix(Matrix):

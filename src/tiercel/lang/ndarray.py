@@ -17,6 +17,7 @@ class Ndarray(Exchange):
     """Make one with `ti.ndarray`."""
 
     grad: Any = None
+    dual: Any = None
 
     def _in_kernel(self, *_: Any) -> Any:
         raise TaichiTypeError(

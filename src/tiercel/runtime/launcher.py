@@ -46,6 +46,8 @@ class Launcher:
         self.definition = definition
         self.transform, self.differentiated = transform, differentiated
         self.compiled: dict[Hashable, Specialisation] = {}
+        self.derived: dict[Hashable, Any] = {}
+        """Launchers of the same source that autodiff has made."""
         self._redirect = redirect
         self._program: Program | None = None
         self._parameters: list[Parameter] = []
@@ -122,7 +124,7 @@ class Launcher:
             if key in self.compiled:
                 return self.compiled[key]
             translation = self.translate(values, overlap=overlap)
-            found = Specialisation(translation, program().device, partial(self.compiled.pop, key, None))
+            found = Specialisation(translation, program().device.compile, partial(self.compiled.pop, key, None))
             self.compiled[key] = found
             return found
 

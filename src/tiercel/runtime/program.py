@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 Hook = Callable[["Launcher", tuple[Any, ...], Callable[[], Any]], Any]
 """`hook(launcher, arguments, proceed)` stands in for a launch. `proceed()` makes it, and gives its result."""
 
-host_hooks: list[Callable[[Any, tuple[int, ...] | None, bool], None]] = []
-"""`hook(field or ndarray, index from zero or None for all, written)` is called before Python touches elements."""
+host_hooks: list[Callable[[Any, tuple[int, ...] | None, bool, Any], None]] = []
+"""`hook(field or ndarray, index, written, source)` is called before Python touches elements.
+
+The index counts from zero, may go on to name a component, and is None for all. `copy_from` gives its source.
+"""
 
 
 class Program:

@@ -7,16 +7,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tiercel.errors import TaichiRuntimeError
+from tiercel.ir import Kernel
 from tiercel.ir.effects import effects_of
 from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Translation
-from tiercel.targets.device import Device, Storage
+from tiercel.targets.device import Executable, Storage
 from tiercel.targets.routes import Array, Dispatcher, Route
 
 
 class Specialisation:
     """It keeps no field or template argument alive: when one of them goes, it calls `forget`."""
 
-    def __init__(self, translation: Translation, device: Device, forget: Callable[[], object]) -> None:
+    def __init__(
+        self, translation: Translation, compile: Callable[[Kernel], Executable], forget: Callable[[], object]
+    ) -> None:
         kernel = translation.kernel
         self.name = kernel.name
         self.launches = 0
@@ -41,7 +44,7 @@ class Specialisation:
             allocation.watchers.add(self)
         self._suppliers = translation.suppliers
         self._further = kernel.memories[len(self.arrays) :]
-        self.executable = device.compile(kernel)
+        self.executable = compile(kernel)
 
     def _released(self) -> None:
         if self._remove_route:
@@ -60,7 +63,9 @@ class Specialisation:
         return call.numbers + self._numbers, memories
 
     def launch(self, call: Call) -> Any:
-        results = self.executable.launch(*self.operands(call))
+        return self.value_of(self.executable.launch(*self.operands(call)))
+
+    def value_of(self, results: Sequence[Any]) -> Any:
         if self._finish:
             return self._finish(results)
         return results[0] if results else None
