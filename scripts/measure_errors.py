@@ -75,7 +75,9 @@ def similar(arity):
 def powers(rng, dtype, count):
     """Exponents that carry the result over its whole range, and whole ones for negative bases."""
     base = spread((0.5, 2), around=[1])(rng, dtype, count)
-    exponent = rng.uniform(*octaves(1)(np.finfo(dtype)), count) / np.log2(np.abs(base.astype(F64)) + 1e-320).clip(-2000, 2000)
+    exponent = rng.uniform(*octaves(1)(np.finfo(dtype)), count) / np.log2(np.abs(base.astype(F64)) + 1e-320).clip(
+        -2000, 2000
+    )
     exponent = np.nan_to_num(exponent, posinf=1, neginf=1)
     return [base, np.where(base < 0, np.rint(exponent), exponent).astype(dtype)]
 
@@ -110,7 +112,9 @@ def saturating(function):
 
 
 def erfcx(x):
-    return mp.hyperu(0.5, 0.5, x * x) / mp.sqrt(mp.pi) if x > 100 else saturating(lambda x: mp.erfc(x) * mp.exp(x * x))(x)
+    return (
+        mp.hyperu(0.5, 0.5, x * x) / mp.sqrt(mp.pi) if x > 100 else saturating(lambda x: mp.erfc(x) * mp.exp(x * x))(x)
+    )
 
 
 def erfcinv(y):
@@ -279,7 +283,10 @@ def main():
         cells = [f"`{name}`"]
         for dtype in (F32, F64):
             _, ulps, absolute = zip(*errors(name, dtype, draw(name, dtype, options.points, options.sieve)), strict=True)
-            cells += [f"{max(ulps):.2f}" + (f", {max(absolute):.1e}" if any(absolute) else ""), CASES[name].bound(dtype)]
+            cells += [
+                f"{max(ulps):.2f}" + (f", {max(absolute):.1e}" if any(absolute) else ""),
+                CASES[name].bound(dtype),
+            ]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

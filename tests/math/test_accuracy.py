@@ -72,7 +72,9 @@ LIMITS = {
 
 
 def assert_same_zeros_and_specials(got, expected):
-    np.testing.assert_allclose(got, expected, rtol=4 * np.finfo(got.dtype).eps, atol=np.finfo(got.dtype).smallest_subnormal)
+    np.testing.assert_allclose(
+        got, expected, rtol=4 * np.finfo(got.dtype).eps, atol=np.finfo(got.dtype).smallest_subnormal
+    )
     np.testing.assert_array_equal(np.signbit(got)[~np.isnan(got)], np.signbit(expected)[~np.isnan(got)])
 
 
@@ -85,7 +87,12 @@ def test_zeros_infinities_and_nan(name, expected, dtype):
 
 @pytest.mark.parametrize(
     ("name", "reference"),
-    [("pow", np.power), ("atan2", np.arctan2), ("hypot", np.hypot), ("rhypot", lambda x, y: 1 / np.hypot(x / 2, y / 2) / 2)],
+    [
+        ("pow", np.power),
+        ("atan2", np.arctan2),
+        ("hypot", np.hypot),
+        ("rhypot", lambda x, y: 1 / np.hypot(x / 2, y / 2) / 2),
+    ],
 )
 def test_every_pair_of_edge_values(name, reference, dtype):
     x, y = np.array(list(itertools.product(edges(dtype), repeat=2))).T.copy()
@@ -95,7 +102,10 @@ def test_every_pair_of_edge_values(name, reference, dtype):
 
 def test_sinpi_and_cospi_vanish_exactly(dtype):
     whole = np.array([1, 2, 3, 2**23 + 1, 1e30], dtype)
-    assert apply(libdevice.sinpi, dtype, np.append(whole, -whole)).tobytes() == np.append(0 * whole, -0.0 * whole).tobytes()
+    assert (
+        apply(libdevice.sinpi, dtype, np.append(whole, -whole)).tobytes()
+        == np.append(0 * whole, -0.0 * whole).tobytes()
+    )
     assert apply(libdevice.cospi, dtype, np.arange(-4.5, 5, dtype=dtype)).tobytes() == np.zeros(10, dtype).tobytes()
 
 
@@ -181,7 +191,9 @@ def test_fast_powf_dividef_and_rcp64h(rng):
     x, y = rng.uniform(0.1, 4, (2, 1000)).astype(F32)
     np.testing.assert_allclose(apply(libdevice.fast_powf, F32, x, y), x.astype(F64) ** y, rtol=2e-6)
     np.testing.assert_array_max_ulp(apply(libdevice.fast_dividef, F32, x, y), x / y, 2)
-    np.testing.assert_array_equal(apply(libdevice.fast_dividef, F32, np.float32([1e38, INF]), np.float32([2e38, 2e38])), [0, NAN])
+    np.testing.assert_array_equal(
+        apply(libdevice.fast_dividef, F32, np.float32([1e38, INF]), np.float32([2e38, 2e38])), [0, NAN]
+    )
     wide = np.append(rng.normal(size=1000) * 1e100, [0, -INF, NAN])
     reciprocal = apply(libdevice.rcp64h, F64, wide)
     np.testing.assert_allclose(reciprocal, 1 / wide, rtol=2**-19)

@@ -11,7 +11,10 @@ from tiercel.numerics.expansions import fold
 
 EXACT = {
     **{name: case.exact for name, case in CASES.items()},
-    **{f"fast_{name}f": CASES[name].exact for name in ("sin", "cos", "tan", "tanh", "exp", "exp10", "log", "log2", "log10", "pow")},
+    **{
+        f"fast_{name}f": CASES[name].exact
+        for name in ("sin", "cos", "tan", "tanh", "exp", "exp10", "log", "log2", "log10", "pow")
+    },
     "fast_dividef": lambda x, y: x / y,
     "add_rd": lambda x, y: x + y,
     "mul_ru": lambda x, y: x * y,

@@ -95,7 +95,23 @@ def test_halves_of_a_double(rng):
 def edges(dtype):
     limits = np.finfo(dtype)
     small = limits.smallest_subnormal
-    sizes = [0, small, 3 * small, limits.tiny, 0.5 - limits.eps / 4, 0.5, 1, 1.5, 2, 2.5, 3, 5, 1 / limits.eps + 1, limits.max, math.inf]
+    sizes = [
+        0,
+        small,
+        3 * small,
+        limits.tiny,
+        0.5 - limits.eps / 4,
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+        3,
+        5,
+        1 / limits.eps + 1,
+        limits.max,
+        math.inf,
+    ]
     return np.array([*sizes, *(-float(x) for x in sizes), math.nan], dtype)
 
 
@@ -156,7 +172,9 @@ def ieee_remainder(x, y):
 def test_functions_of_two_floats(name, exact, dtype, rng):
     pairs = np.array(list(itertools.product(edges(dtype), repeat=2))).T
     ties = rng.integers(-(2**23), 2**23, (2, 3000)) >> rng.integers(0, 23, (2, 3000))
-    x, y = np.concatenate([pairs, ties, rng.normal(size=(2, 3000)), any_bits(rng, dtype, 6000).reshape(2, -1)], axis=1).astype(dtype)
+    x, y = np.concatenate(
+        [pairs, ties, rng.normal(size=(2, 3000)), any_bits(rng, dtype, 6000).reshape(2, -1)], axis=1
+    ).astype(dtype)
     assert_identical(apply(getattr(libdevice, name), dtype, x, y), exact(x, y))
 
 
@@ -164,7 +182,9 @@ def test_functions_of_two_floats(name, exact, dtype, rng):
 def test_scaling_rounds_once(name, dtype, rng):
     x = np.append(np.repeat(edges(dtype), 40), any_bits(rng, dtype, 20_000))
     reach = 2 * np.finfo(dtype).maxexp + 60
-    n = np.where(rng.random(len(x)) < 0.1, rng.choice([-(2**31), 2**31 - 1, 0], len(x)), rng.integers(-reach, reach, len(x)))
+    n = np.where(
+        rng.random(len(x)) < 0.1, rng.choice([-(2**31), 2**31 - 1, 0], len(x)), rng.integers(-reach, reach, len(x))
+    )
     assert_identical(apply(getattr(libdevice, name), dtype, x, n.astype("i4")), np.ldexp(x, n.clip(-9999, 9999)))
 
 

@@ -41,7 +41,11 @@ OPERATIONS = {
     "rcp": (1, lambda x: 1 / x, np.reciprocal),
     "sqrt": (1, square_root, np.sqrt),
     # Where NumPy's answer is used, a product that overflows must not be taken for an infinite one.
-    "fma": (3, lambda x, y, z: x * y + z, lambda x, y, z: z if np.isfinite([x, y]).all() and np.isinf(z) else x * y + z),
+    "fma": (
+        3,
+        lambda x, y, z: x * y + z,
+        lambda x, y, z: z if np.isfinite([x, y]).all() and np.isinf(z) else x * y + z,
+    ),
 }
 
 
@@ -56,7 +60,13 @@ def hard_operands(rng, dtype, arity):
     close = np.ldexp(rng.normal(size=shape), octave + rng.integers(-limits.nmant - 3, 2, shape))
     cancelling = close.copy()
     cancelling[-1] = -close[:-1].astype(dtype).prod(axis=0)
-    sources = [rng.permutation(edges)[:400].T, any_bits(rng, dtype, math.prod(shape)).reshape(shape), short, close, cancelling]
+    sources = [
+        rng.permutation(edges)[:400].T,
+        any_bits(rng, dtype, math.prod(shape)).reshape(shape),
+        short,
+        close,
+        cancelling,
+    ]
     return list(np.concatenate(sources, axis=1).astype(dtype))
 
 
@@ -68,7 +78,7 @@ def expected_result(name, mode, dtype, args):
     if value:
         return rounded(value, mode, dtype)
     if mode == "rd" and name in ("add", "sub", "fma"):
-        return -np.abs(0.0) if np.signbit(nearest(*args)) or not np.signbit(nearest(-args[0], *args[1:-1], -args[-1])) else 0.0
+        return -nearest(-args[0], *args[1:-1], -args[-1])  # Terms that cancel give -0.
     return nearest(*args)
 
 
@@ -91,14 +101,20 @@ def test_arithmetic(name, mode, dtype, fast_math, rng):
 
 def hard_integers(rng, dtype):
     limits = np.iinfo(dtype)
-    near_ties = [(odd << shift) + k for odd in (2**24 + 1, 2**24 + 3, 2**53 + 1) for shift in (0, 5, 10, 38) for k in (-1, 0, 1)]
-    numbers = [n for size in (0, 1, limits.min, limits.max, *near_ties) for n in (size, -size) if limits.min <= n <= limits.max]
+    near_ties = [
+        (odd << shift) + k for odd in (2**24 + 1, 2**24 + 3, 2**53 + 1) for shift in (0, 5, 10, 38) for k in (-1, 0, 1)
+    ]
+    numbers = [
+        n for size in (0, 1, limits.min, limits.max, *near_ties) for n in (size, -size) if limits.min <= n <= limits.max
+    ]
     return np.append(np.array(numbers, dtype), any_bits(rng, dtype, 200) >> rng.integers(0, 20, 200).astype(dtype))
 
 
 def hard_floats(rng, dtype):
     ends = np.array([2**31, 2**32, 2**63, 2**64, np.finfo(F32).max, np.finfo(F32).tiny, 2.0**-149, 2.0**-150], dtype)
-    sizes = np.concatenate([ends, np.nextafter(ends, 0), np.nextafter(ends, np.inf), ends - 0.5, np.arange(0, 4, 0.25), [np.inf, np.nan]])
+    sizes = np.concatenate(
+        [ends, np.nextafter(ends, 0), np.nextafter(ends, np.inf), ends - 0.5, np.arange(0, 4, 0.25), [np.inf, np.nan]]
+    )
     return np.concatenate([sizes, -sizes, np.ldexp(rng.normal(size=300), rng.integers(-160, 140, 300))]).astype(dtype)
 
 

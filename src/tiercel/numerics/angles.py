@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from tiercel.ir import Value, builder
-from tiercel.ir.ops import FMA, MULHI, QUOT
+from tiercel.ir.ops import FMA, MULHI
 from tiercel.ir.types import i32
 from tiercel.numerics import coefficients
 from tiercel.numerics.control import Values, out_of_line, shared, window
@@ -19,7 +19,9 @@ def _reduce_huge(x: Value) -> Values:
     bits = bits_of(abs(x))
     mantissa = bits & (1 << format.fraction_bits) - 1 | 1 << format.fraction_bits
     first_bit = (bits >> format.fraction_bits) + (width - 2 - format.bias - format.fraction_bits)
-    words = window(coefficients.TWO_OVER_PI_WORDS[width], format.unsigned, QUOT(first_bit, width).cast(i32), 4)
+    words = window(
+        coefficients.TWO_OVER_PI_WORDS[width], format.unsigned, (first_bit >> width.bit_length() - 1).cast(i32), 4
+    )
     shift = first_bit & width - 1
     top, middle, bottom = (words[k] << shift | words[k + 1] >> 1 >> ~shift for k in range(3))
 

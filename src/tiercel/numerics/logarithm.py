@@ -6,12 +6,12 @@ import math
 
 from tiercel.ir import Value, builder, ops
 from tiercel.ir.ops import FMA, TRUNC
-from tiercel.ir.types import i32
+from tiercel.ir.types import f32, i32
 from tiercel.numerics import coefficients
 from tiercel.numerics.control import is_constant
 from tiercel.numerics.expansions import define, expands
 from tiercel.numerics.exponential import LN2, LN10, exp_of_pair
-from tiercel.numerics.floats import Table, like, polynomial, split, split_normal, times_sign
+from tiercel.numerics.floats import Table, format_of, like, polynomial, split, split_normal, times_sign
 from tiercel.numerics.pairs import Pair, constant_pair, exact_product, ordered_sum
 
 _LOWEST_MANTISSA = math.sqrt(0.5)
@@ -25,9 +25,14 @@ def _log_mantissa(mantissa: Value, addend: Value | float = -0.0) -> Pair:
     return Pair(f, FMA(s, FMA(s * s, polynomial(s * s, coefficients.LOG), -f), addend))
 
 
+def _split(x: Value) -> tuple[Value, Value]:
+    """`fast_math` takes denormals for zero, which saves scaling them."""
+    return (split_normal if builder().kernel.fast_math else split)(x, _LOWEST_MANTISSA)
+
+
 def _with_edges(x: Value, logarithm: Value) -> Value:
-    not_positive = x.eq(0).select(-math.inf, like(x, math.nan))
-    return (x > 0).select((x < math.inf).select(logarithm, x), not_positive)
+    ordinary = x >= format_of(x).smallest_normal if builder().kernel.fast_math else x > 0
+    return (x < math.inf).select(ordinary.select(logarithm, (x < 0).select(math.nan, like(x, -math.inf))), x)
 
 
 def _natural(mantissa: Value, exponent: Value, addend: Value | None = None) -> Value:
@@ -44,7 +49,7 @@ def log_of_pair(x: Pair, octaves: Value | int = 0) -> Value:
 
 @expands(ops.LOG)
 def _log(x: Value) -> Value:
-    return _with_edges(x, _natural(*split(x, _LOWEST_MANTISSA)))
+    return _with_edges(x, _natural(*_split(x)))
 
 
 @define(lambda out, x: (1 / (1 + x),), cost=32)
@@ -53,7 +58,7 @@ def log1p(x: Value) -> Value:
 
 
 def _log_in_base(x: Value, log_of_e: Table, log_of_two: Table | None) -> Value:
-    mantissa, exponent = split(x, _LOWEST_MANTISSA)
+    mantissa, exponent = _split(x)
     natural, unit, octaves = _log_mantissa(mantissa), constant_pair(x, log_of_e), exponent.cast(x.type)
     small = FMA(natural.low, unit.high, natural.high * unit.low)
     if log_of_two is None:
@@ -74,15 +79,20 @@ def log10(x: Value) -> Value:
 
 def long_log(x: Value) -> Pair:
     """The logarithm, with the extra bits that raising it to the top of the range will use up."""
-    mantissa, exponent = split(x, _LOWEST_MANTISSA)
+    mantissa, exponent = _split(x)
     f, reciprocal = mantissa - 1, 2 / (mantissa + 1)
     u = f * reciprocal  # 2 * s, so that the series is u + u**3 / 12 + ...
     u_low = FMA(u * -0.5, f, f - u) * reciprocal
-    square, twelfth = exact_product(u, u), constant_pair(x, coefficients.TWELFTH)
-    z, tail = square.high, polynomial(square.high, coefficients.LONG_LOG)
-    factor = FMA(z, tail, twelfth.high)
-    cubic = square * u * Pair(factor, FMA(z, tail, twelfth.high - factor) + twelfth.low)
-    series = Pair(u, FMA(u_low * z, FMA(z, 1 / 16, 1 / 4), u_low)).plus_smaller(cubic)
+    z, twelfth = u * u, constant_pair(x, coefficients.TWELFTH)
+    tail, first = polynomial(z, coefficients.LONG_LOG), Pair(u, FMA(u_low * z, FMA(z, 1 / 16, 1 / 4), u_low))
+    if x.type is f32:  # Its range is short enough for the cubic term to do without a low part.
+        factor = FMA(z, tail, twelfth.low) + twelfth.high
+        high = FMA(u * z, factor, u)
+        series = Pair(high, FMA(u * z, factor, u - high) + first.low)
+    else:
+        factor = FMA(z, tail, twelfth.high)
+        low_factor = FMA(z, tail, twelfth.high - factor) + twelfth.low
+        series = first.plus_smaller(exact_product(u, u) * u * Pair(factor, low_factor))
     total = (constant_pair(x, coefficients.LN2) * exponent.cast(x.type)).plus_smaller(series)
     return Pair(_with_edges(x, total.high), total.low)
 
