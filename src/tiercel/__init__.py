@@ -132,6 +132,9 @@ _ON_DEMAND = {
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",
     "tools": "tiercel.tools",
+    "libdevice": "tiercel.libdevice",
+    "randn": "tiercel.math.gaussian:randn",
+    **{name: f"tiercel.math.decompositions:{name}" for name in ("eig", "polar_decompose", "solve", "svd", "sym_eig")},
 }
 del globals()["lang"]  # Programs expect Taichi's modules under `ti.lang`. Importing `tiercel.lang` is unaffected.
 

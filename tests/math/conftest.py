@@ -5,14 +5,14 @@ import tiercel as ti
 
 
 @pytest.fixture(autouse=True)
-def strict_program():
+def strict_program(_fresh_program):
     ti.init(ti.cpu, fast_math=False, offline_cache=False)
     with np.errstate(all="ignore"):
         yield
 
 
 @pytest.fixture(params=[False, True], ids=["strict", "fast_math"])
-def fast_math(request):
+def fast_math(request, strict_program):
     ti.init(ti.cpu, fast_math=request.param, offline_cache=False)
     return request.param
 

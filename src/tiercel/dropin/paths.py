@@ -6,6 +6,7 @@ A path that is not listed, such as `taichi.math`, is the module of Tiercel with 
 _INTERNALS = "dropin.internals"
 
 INNER_MODULES: dict[str, tuple[str, ...]] = {
+    "_funcs": (),
     "_lib": (),
     "_lib.core": (_INTERNALS, "config", "runtime.backends"),
     "_lib.utils": (_INTERNALS,),

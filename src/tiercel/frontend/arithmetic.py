@@ -12,6 +12,7 @@ from tiercel.ir import DataType, Op, Site, Value, builder, ops
 from tiercel.ir.excerpts import describe
 from tiercel.ir.nodes import active
 from tiercel.ir.types import i32, u1, unsigned
+from tiercel.numerics.logarithm import by_multiplying
 
 Binary = Callable[[Value, Value], Value]
 _LONGEST_PRODUCT = 64
@@ -113,20 +114,13 @@ def power(x: Value, y: Value) -> Value:
     if x.type.is_integer and y.type.is_integer:
         message = "an integer cannot be raised to a negative power: make the base a float"
         builder().check(y >= 0, site_here(NegativePowerError, lambda: message))
-        return _integer_power(x, y) if known is None else _product(x, abs(known))
+        return _integer_power(x, y) if known is None else by_multiplying(x, abs(known))
     x, y = alike(x, y)
     if known == 0.5:
         return ops.SQRT(x)
     if known is not None and abs(known) <= _LONGEST_PRODUCT and known == int(known):
-        return _product(x, int(known)) if known >= 0 else 1 / _product(x, -int(known))
+        return by_multiplying(x, int(known)) if known >= 0 else 1 / by_multiplying(x, -int(known))
     return ops.POW(x, y)
-
-
-def _product(x: Value, count: int) -> Value:
-    if count < 2:
-        return x if count else builder().const(x.type, 1)
-    half = _product(x, count // 2)
-    return half * half * x if count % 2 else half * half
 
 
 def _integer_power(x: Value, y: Value) -> Value:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tiercel.errors import TaichiCompilationError, TaichiTypeError
 from tiercel.frontend.builtins import all_of, any_of
-from tiercel.frontend.expr import described
+from tiercel.frontend.expr import Expr, described
 from tiercel.frontend.values import Tensor
 from tiercel.ir.scalars import divide
 from tiercel.ir.types import f64
 from tiercel.lang import ops
+from tiercel.lang.matrix_routines import common_type, run
+from tiercel.numerics.matrices import elimination
+from tiercel.numerics.matrices.basics import LARGEST_SIZE, LARGEST_UNROLLED, entries, in_rows
 
 Shape = tuple[int, ...]
-_LARGEST_BY_COFACTORS = 4
 
 
 def quotient(x: Any, y: Any) -> Any:
@@ -35,20 +37,11 @@ def _inner(xs: Sequence[Any], ys: Sequence[Any]) -> Any:
     return _total(map(operator.mul, xs, ys))
 
 
-def _minors(entries: Sequence[Any], n: int) -> Callable[[Shape, Shape], Any]:
-    """Gives the determinant of some rows and columns. Each is worked out once."""
-
-    @functools.cache
-    def minor(rows: Shape, columns: Shape) -> Any:
-        if len(rows) < 2:
-            return entries[rows[0] * n + columns[0]] if rows else 1
-        result = None
-        for k, column in enumerate(columns):
-            term = entries[rows[0] * n + column] * minor(rows[1:], columns[:k] + columns[k + 1 :])
-            result = term if result is None else result - term if k % 2 else result + term
-        return result
-
-    return minor
+def _plain_determinant(values: Sequence[Any], n: int) -> Any:
+    """The quick way, in Python, for a small matrix of numbers whose products stay in range. Otherwise None."""
+    if n <= LARGEST_UNROLLED and all(not isinstance(x, Expr) and (not x or 1e-70 < abs(x) < 1e70) for x in values):
+        return elimination.expand(in_rows(values, n))
+    return None
 
 
 class Algebra(Tensor):
@@ -139,17 +132,17 @@ class Algebra(Tensor):
         return _total(self._values()[:: self._side("trace") + 1])
 
     def determinant(self) -> Any:
-        n = self._side("determinant", _LARGEST_BY_COFACTORS)
-        return _minors(self._values(), n)(tuple(range(n)), tuple(range(n)))
+        n, values = self._side("determinant", LARGEST_SIZE), self._values()
+        if (known := _plain_determinant(values, n)) is not None:
+            return known
+        return run(lambda flat: [elimination.determinant(in_rows(flat, n))], values, common_type(values, real=False))[0]
 
     def inverse(self) -> Any:
-        n = self._side("inverse", _LARGEST_BY_COFACTORS)
-        minor, axis = _minors(self._values(), n), tuple(range(n))
-        scale = quotient(1, minor(axis, axis))
-        without = [axis[:k] + axis[k + 1 :] for k in axis]
-        return self._of(
-            (n, n), [minor(without[j], without[i]) * (-scale if (i + j) % 2 else scale) for i in axis for j in axis]
-        )
+        n, values = self._side("inverse", LARGEST_SIZE), self._values()
+        if known := _plain_determinant(values, n):
+            return self._of((n, n), [x / known for x in entries(elimination.adjugate(in_rows(values, n)))])
+        type = common_type(values, real=True)
+        return self._of((n, n), run(lambda flat: entries(elimination.inverse(in_rows(flat, n))), values, type))
 
     def _product(self, other: Algebra) -> Any:
         if self._shape[-1] != other._shape[0]:

@@ -69,7 +69,7 @@ class MatrixType(ElementType):
             scalars *= size
         if len(scalars) != size:
             raise TaichiSyntaxError(f"{self} is made from one value or from {size}, not from {len(scalars)}")
-        return typed(self._shape, scalars, self._written or float)
+        return typed(self._shape, scalars, self.dtype or float)
 
     def _convert(self, value: Any) -> Matrix:
         return self(value)

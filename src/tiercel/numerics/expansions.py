@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tiercel.ir import Builder, DataType, Kernel, Op, Value, builder, ops
+from tiercel.ir.types import f16, f32
 
 Expansion = Callable[..., Value]
 
@@ -48,6 +49,7 @@ def define(
 
     def make(expansion: Expansion) -> Op:
         def evaluate(type: DataType, *numbers: Any) -> Any:
+            type = f32 if type is f16 else type
             types = [type] * (len(numbers) - 1) + [last or type]
             return fold(EXPANSIONS[op], types, numbers).attr
 

@@ -113,11 +113,11 @@ def horner(x: Value, coefficients: Sequence[Operand]) -> Value:
 
 
 def evaluate(x: Value, coefficients: Sequence[Operand]) -> Value:
-    """Horner's rule, but a long tail runs as two chains side by side. The first terms set the rounding error."""
+    """Horner's rule, but a long tail takes two terms a step. The first terms set the rounding error."""
     if len(coefficients) < 10:
         return horner(x, coefficients)
-    tail = FMA(horner(x * x, coefficients[4::2]), x, horner(x * x, coefficients[3::2]))
-    return horner(x, [*coefficients[:3], tail])
+    pairs = [horner(x, coefficients[k : k + 2]) for k in range(3, len(coefficients), 2)]
+    return horner(x, [*coefficients[:3], horner(x * x, pairs)])
 
 
 def polynomial(x: Value, table: Table) -> Value:

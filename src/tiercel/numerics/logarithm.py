@@ -97,10 +97,10 @@ def long_log(x: Value) -> Pair:
     return Pair(_with_edges(x, total.high), total.low)
 
 
-def _by_multiplying(x: Value, count: int) -> Value:
+def by_multiplying(x: Value, count: int) -> Value:
     if count <= 1:
         return x if count else like(x, 1)
-    half = _by_multiplying(x, count // 2)
+    half = by_multiplying(x, count // 2)
     return half * half * x if count % 2 else half * half
 
 
@@ -108,7 +108,7 @@ def _constant_power(x: Value, y: float) -> Value | None:
     if y == 0.5:
         return x.eq(-math.inf).select(math.inf, abs(ops.SQRT(x)))
     if y in (-1, 0, 1, 2) or (builder().kernel.fast_math and y.is_integer() and abs(y) <= _MOST_FACTORS):
-        product = _by_multiplying(x, int(abs(y)))
+        product = by_multiplying(x, int(abs(y)))
         return 1 / product if y < 0 else product
     return None
 

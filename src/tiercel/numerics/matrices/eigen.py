@@ -84,20 +84,22 @@ def complete_basis(w: Vector) -> tuple[Vector, Vector]:
     return [-y, FMA(-y, y_share, sign), -(y * z_share)], [-sign * z, -sign * (y * z_share), FMA(-sign * z, z_share, 1)]
 
 
-def isolated_first(isolated_is_first: Value, isolated: Vector, first: Vector, second: Vector) -> Rows:
-    """The three in order. Either order is a cyclic shift of the other, so a basis keeps its handedness."""
-    orders = zip((isolated, first, second), (first, second, isolated), strict=True)
-    return [pick(isolated_is_first, one, other) for one, other in orders]
+def falling(is_least: Value, isolated: Vector, larger: Vector, smaller: Vector) -> Rows:
+    """Three columns, each a value above its vectors, in falling order. A cyclic shift keeps a basis right-handed."""
+    orders = zip((larger, smaller, isolated), (isolated, larger, smaller), strict=True)
+    (first, second, third), *vectors = transpose([pick(is_least, one, other) for one, other in orders])
+    second = at_most(second, first)  # Rounding must not spoil the order.
+    return [[first, second, at_most(third, second)], *vectors]
 
 
-def _symmetric_3(s: Rows) -> tuple[Vector, Rows]:
+def _symmetric_3(rows: Rows) -> tuple[Vector, Rows]:
+    s = [[-x for x in row] for row in rows]  # Its values fall as those that are wanted rise.
     w, is_least = isolated_eigenvector(s)
     p, q = complete_basis(w)
     rotation, larger, smaller = diagonalise(dot(p, times(s, p)), dot(q, times(s, p)), dot(q, times(s, q)))
-    (p, q), value = rotation.turn_axes(p, q), dot(w, times(s, w))
-    value = is_least.select(at_most(value, smaller), at_least(value, larger))  # Rounding must not spoil the order.
-    values, *vectors = transpose(isolated_first(is_least, [value, *w], [smaller, *q], [larger, *(-x for x in p)]))
-    return values, vectors
+    p, q = rotation.turn_axes(p, q)
+    values, *vectors = falling(is_least, [dot(w, times(s, w)), *w], [larger, *p], [smaller, *q])
+    return [0 - value for value in values], vectors
 
 
 def _symmetric_by_sweeps(s: Rows) -> tuple[Vector, Rows]:
@@ -132,11 +134,11 @@ def _symmetric_by_sweeps(s: Rows) -> tuple[Vector, Rows]:
 def _real_2(rows: Rows) -> tuple[Vector, Rows]:
     """Falling values, and vectors as columns, where the discriminant is not negative."""
     (a, b), (c, d) = rows
-    gap, falling = off_zero(0.5 * abs(a - d) + SQRT(abs(_discriminant(rows)))), a >= d
+    gap, in_order = off_zero(0.5 * abs(a - d) + SQRT(abs(_discriminant(rows)))), a >= d
     shift = b * c / gap
-    upper = pick(falling, [gap, c], [abs(b), times_sign(gap, b)])
-    lower = pick(falling, [-abs(b), times_sign(gap, b)], [-gap, c])
-    return [falling.select(a, d) + shift, falling.select(d, a) - shift], transpose([unit(upper), unit(lower)])
+    upper = pick(in_order, [gap, c], [abs(b), times_sign(gap, b)])
+    lower = pick(in_order, [-abs(b), times_sign(gap, b)], [-gap, c])
+    return [in_order.select(a, d) + shift, in_order.select(d, a) - shift], transpose([unit(upper), unit(lower)])
 
 
 def _discriminant(rows: Rows) -> Value:

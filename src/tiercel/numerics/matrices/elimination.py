@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from tiercel.ir import Value, builder
 from tiercel.ir.ops import FMA
@@ -14,10 +15,10 @@ from tiercel.numerics.matrices.basics import LARGEST_UNROLLED, Grid, Rows, cast,
 from tiercel.numerics.scaling import ldexp, logb
 
 
-def _minor(rows: Rows, columns: Sequence[int]) -> Value:
+def _minor(rows: Rows, columns: Sequence[int]) -> Any:
     """Expands along the first row. The builder shares the smaller minors."""
-    if len(rows) == 1:
-        return rows[0][columns[0]]
+    if len(rows) <= 1:
+        return rows[0][columns[0]] if rows else 1
     terms = [rows[0][column] * _minor(rows[1:], [j for j in columns if j != column]) for column in columns]
     total = terms[0]
     for k, term in enumerate(terms[1:]):
@@ -25,15 +26,17 @@ def _minor(rows: Rows, columns: Sequence[int]) -> Value:
     return total
 
 
-def _expand(rows: Rows) -> Value:
-    return _minor(rows, range(len(rows)))
+def expand(rows: Rows) -> Value:
+    """The determinant by cofactors. This and `adjugate` work on Python numbers too."""
+    result: Value = _minor(rows, range(len(rows)))
+    return result
 
 
-def _adjugate(rows: Rows) -> Rows:
+def adjugate(rows: Rows) -> Rows:
     size = range(len(rows))
 
     def cofactor(i: int, j: int) -> Value:
-        minor = _minor([*rows[:i], *rows[i + 1 :]], [k for k in size if k != j])
+        minor: Value = _minor([*rows[:i], *rows[i + 1 :]], [k for k in size if k != j])
         return -minor if (i + j) % 2 else minor
 
     return [[cofactor(i, j) for i in size] for j in size]
@@ -114,7 +117,7 @@ def _rescaled_determinant(rows: Rows) -> Value:
                 exponent.set(exponent.get() + logb(scale).cast(i32))
             return ldexp(product.get(), exponent.get())
         balanced, scales = _balanced(rows)
-        return ldexp(_expand(balanced), sum(logb(scale).cast(i32) for scale in scales))
+        return ldexp(expand(balanced), sum(logb(scale).cast(i32) for scale in scales))
 
 
 def determinant(rows: Rows) -> Value:
@@ -123,10 +126,10 @@ def determinant(rows: Rows) -> Value:
     if type is f16:
         return determinant(cast(rows, f32)).cast(f16)
     if type.is_integer or len(rows) == 1:
-        return _expand(rows) if small else _integer_determinant(rows)
+        return expand(rows) if small else _integer_determinant(rows)
     if not small:
         return _rescaled_determinant(rows)
-    return unless(_is_extreme(_expand(rows)), _expand(rows), lambda: _rescaled_determinant(rows))
+    return unless(_is_extreme(expand(rows)), expand(rows), lambda: _rescaled_determinant(rows))
 
 
 def inverse(rows: Rows) -> Rows:
@@ -143,15 +146,13 @@ def inverse(rows: Rows) -> Rows:
         with builder().exact():
             balanced, scales = _balanced(rows)
             return [
-                x / _expand(balanced) / scale
-                for row in _adjugate(balanced)
-                for x, scale in zip(row, scales, strict=True)
+                x / expand(balanced) / scale for row in adjugate(balanced) for x, scale in zip(row, scales, strict=True)
             ]
 
-    cofactors = entries(_adjugate(rows))
-    extreme = _is_extreme(_expand(rows))
+    cofactors = entries(adjugate(rows))
+    extreme = _is_extreme(expand(rows))
     if size > 2:
         extreme |= ~is_finite(sum(cofactors[1:], cofactors[0]))
-    reciprocal = 1 / _expand(rows)
+    reciprocal = 1 / expand(rows)
     usual = [x * reciprocal for x in cofactors]
     return in_rows(builder().choose(extreme, rescaled, lambda: usual), size)

@@ -7,9 +7,9 @@ determinant is negative. In 3D they are always rotations, and the last value tak
 from __future__ import annotations
 
 from tiercel.ir import Value, builder
-from tiercel.numerics.floats import at_least, at_most, like
+from tiercel.numerics.floats import at_least, like
 from tiercel.numerics.matrices.basics import Rows, Vector, cross, dot, near_one, off_zero, pick, times, transpose, unit
-from tiercel.numerics.matrices.eigen import Rotation, complete_basis, diagonalise, isolated_eigenvector, isolated_first
+from tiercel.numerics.matrices.eigen import Rotation, complete_basis, diagonalise, falling, isolated_eigenvector
 
 
 def _symmetrise(rows: Rows) -> tuple[Rotation, Vector]:
@@ -63,9 +63,8 @@ def _svd_3(rows: Rows) -> tuple[Rows, Vector, Rows]:
     left, larger, smaller, right = _by_rotations([times(images, axis) for axis in left_plane])
     planes = zip((larger, smaller), left.turn_axes(*left_plane), right.turn_axes(*right_plane), strict=True)
     triples = [[value, *left_axis, *right_axis] for value, left_axis, right_axis in planes]
-    (first, second, third), *vectors = transpose(isolated_first(~is_least, [dot(u, image), *u, *v], *triples))
-    second = at_most(second, first)  # Rounding must not spoil the order.
-    return vectors[:3], [first, second, at_least(at_most(third, second), -second)], vectors[3:]
+    (first, second, third), *vectors = falling(is_least, [dot(u, image), *u, *v], *triples)
+    return vectors[:3], [first, second, at_least(third, -second)], vectors[3:]
 
 
 def svd(rows: Rows) -> tuple[Rows, Vector, Rows]:
