@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tiercel.ir import Value, builder
 from tiercel.ir.ops import FMA, SQRT
 from tiercel.numerics import coefficients
-from tiercel.numerics.floats import at_least, at_most, format_of, is_negative, like, polynomial, times_sign
+from tiercel.numerics.floats import at_least, at_most, format_of, like, polynomial, times_sign
 from tiercel.numerics.matrices.basics import (
     Grid,
     Rows,
@@ -66,14 +66,15 @@ def isolated_eigenvector(s: Rows) -> tuple[Vector, Value]:
 
     # The values are now the roots of t**3 - 3 * t = determinant.
     determinant = dot([a, z, y], cross([z, b, x], [y, x, c]))
-    root = times_sign(polynomial(0.5 * abs(determinant), coefficients.CUBIC_ROOT), determinant)
+    is_least, root = determinant < 0, polynomial(0.5 * abs(determinant), coefficients.CUBIC_ROOT)
+    root = is_least.select(-root, root)
     a, b, c = a - root, b - root, c - root
 
     # Every row of the adjugate is a multiple of the vector. The one with the largest diagonal entry is the surest.
     xy, xz, yz = FMA(x, y, -(z * c)), FMA(z, x, -(y * b)), FMA(z, y, -(x * a))
     xx, yy, zz = FMA(b, c, -(x * x)), FMA(a, c, -(y * y)), FMA(a, b, -(z * z))
     row = pick(yy > xx, [xy, yy, yz], [xx, xy, xz])
-    return unit(pick(zz > at_least(xx, yy), [xz, yz, zz], row)), is_negative(determinant)
+    return unit(pick(zz > at_least(xx, yy), [xz, yz, zz], row)), is_least
 
 
 def complete_basis(w: Vector) -> tuple[Vector, Vector]:
