@@ -133,3 +133,27 @@ def test_rows_reduced_by_an_inner_loop(threads):
     np.testing.assert_array_equal(out[0], np.arange(700) - before.sum(1))
     np.testing.assert_array_equal(out[1], before.min(1, where=before % 2 == 1, initial=40))
     np.testing.assert_array_equal(x[:, 1:], before * (before % 2 == 0))
+
+
+@pytest.mark.parametrize("threads", THREADS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("side", "count"), [(9, 21), (30, 100_003), (1500, 30_001)])
+def test_scatter_to_several_fields_at_one_place(threads, dtype, side, count):
+    def build(b, places, vectors, scalars):
+        with b.parallel([(0, count)]) as (p,):
+            i, j = b.load(places, [0, p]), b.load(places, [1, p])
+            for k in range(5):
+                b.atomic(ops.ADD, vectors, [i, j + 1, k], (p % 4 + k).cast(vectors.type))
+            with b.when((p % 3).eq(0)):
+                b.atomic(ops.ADD, scalars, [i, j], -2)
+            b.atomic(ops.ADD, scalars, [i, j + 1], 1)
+
+    i, j = places = np.random.default_rng(3).integers(0, side - 1, (2, count), np.int32)
+    (vectors, more), (scalars, fewer) = np.ones((2, side, side, 5), dtype), np.ones((2, side, side), dtype)
+    for _ in range(2):
+        launch(threads, build, places, vectors, scalars)
+        np.add.at(more, (i, j + 1), np.arange(count)[:, None] % 4 + np.arange(5))
+        np.add.at(fewer, (i[::3], j[::3]), -2)
+        np.add.at(fewer, (i, j + 1), 1)
+    np.testing.assert_array_equal(vectors, more)
+    np.testing.assert_array_equal(scalars, fewer)

@@ -20,14 +20,18 @@ import math
 
 from tiercel.ir import Block, Kernel, LoopPlan, Value, ops
 from tiercel.ir.effects import effects_of
+from tiercel.ir.types import f64
 from tiercel.passes.dependence import Dependence, kernel_ranges
 from tiercel.passes.lane_costs import LaneCosts
+from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.plan_loops import is_independent
 from tiercel.passes.serial_reductions import accumulating_ops, make_parallel
 
 _FEWEST_TRIPS = 32
 _WORTHWHILE = 1.3  # A change from the usual must look this much faster.
-_MOST_STACK = 256 << 10  # For the lanes' local arrays together.
+_LARGEST_DOUBLED_BODY = 400
+_FEWEST_DOUBLED_STEPS = 8
+_MOST_STACK = 512 << 10  # For the lanes' local arrays together.
 
 
 def choose_lanes(kernel: Kernel, *, lanes: int, always: bool = False) -> None:
@@ -63,14 +67,25 @@ class _Chooser:
             return 1, "the vector width is set to 1"
         if loop.attr.in_order:
             return 1, "iterations may depend on each other, or print, so each thread keeps their order"
-        if stack * self.lanes > _MOST_STACK:
+        if stack * 2 * self.lanes > _MOST_STACK:
             return 1, f"its local arrays take {stack:,} bytes an iteration"
         if self.always:
             return self.lanes, ""
         gain = self.gain_within(body)
         if self.costs.across_lanes(loop) > (self.costs.scalar(body) - gain) * _WORTHWHILE:
             return 1, "an inner loop makes better use of the lanes" if gain else "lanes would be idle or scattered"
-        return self.lanes, ""
+        return self.lanes * (2 if self.waits_on_itself(loop) else 1), ""
+
+    def waits_on_itself(self, loop: Value) -> bool:
+        """Whether two registers' worth of lanes would fill the time that one spends waiting for its own results."""
+        instructions = list(loop.blocks[0].walk())
+        if len(instructions) > _LARGEST_DOUBLED_BODY or not any(x.op in (ops.FOR, ops.WHILE) for x in instructions):
+            return False
+        if 4 * sum(inst.type is f64 for inst in instructions) > len(instructions):
+            return False  # These take two registers already.
+        length, trips = extent(*axes(loop)[-1]), trip_count(loop)
+        idle = -length % (2 * self.lanes) - -length % self.lanes if length else 0
+        return (trips is None or trips >= _FEWEST_DOUBLED_STEPS * 2 * self.lanes) and 8 * idle <= (length or 0)
 
     def gain_within(self, block: Block) -> float:
         nested = (inst for inst in block.body if inst.blocks)

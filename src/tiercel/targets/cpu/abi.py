@@ -14,6 +14,7 @@ SLOT = 8
 CACHE_LINE = 128
 MOST_THREADS = 256
 MOST_CHUNKS = 256
+PACK_WIDTH = 4
 SHARED_SYMBOL = "tiercel_shared"
 
 
@@ -68,27 +69,32 @@ class Job(IntEnum):
     PRIVATE_WORK = 40  # The same for those that could have one.
     PRIVATES = 48
     ALONE = 56  # Whether one thread runs it all.
-    SCRATCH = 64  # Zero, or the private copies: those of thread t are at SCRATCH + (t - 1) * SCRATCH_STRIDE.
+    SCRATCH = 64  # Zero, or the private copies: those of thread t are at SCRATCH + t * SCRATCH_STRIDE.
     SCRATCH_STRIDE = 72
     FRAME = 80
     GRAIN = 88  # Steps in a chunk. A step is one vector of iterations.
     STEPS = 96
     PARTIALS = 104  # For each chunk, its part of each reduction.
     PHASE = 112  # In a loop with a halo: 0 while the even chunks run, and 1 for the odd ones.
-    REST = 120
+    PACKING_GAIN = 120  # The work that private copies save even on one thread.
+    REST = 128
 
 
 class Private(IntEnum):
-    """A buffer that a loop only adds to."""
+    """A buffer that a loop only adds to, or a pack of components of such buffers."""
 
     ADDRESS = 0
     BYTES = 8
     TYPE = 16  # An index into PRIVATE_TYPES.
     OFFSET = 24  # Of its copy, within a thread's scratch.
-    SIZE = 32
+    PARTS = 32  # Zero for a buffer.
+    PART_ADDRESSES = 40
+    PART_STEPS = PART_ADDRESSES + PACK_WIDTH * SLOT
+    SIZE = PART_STEPS + PACK_WIDTH * SLOT
 
 
-PRIVATE_TYPES = (f32, f64, i32, i64)
+PACKED_TYPES = (f32, f64)
+PRIVATE_TYPES = (*PACKED_TYPES, i32, i64)
 
 
 def carrier(type: DataType) -> DataType:

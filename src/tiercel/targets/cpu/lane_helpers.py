@@ -1,4 +1,4 @@
-"""Functions that visit scattered cells one lane at a time, for what the machine cannot do in one instruction.
+"""Functions that write scattered cells one lane at a time, for what the machine cannot do in one instruction.
 
 They are called rather than inlined: a kernel with a hundred scatters then compiles as fast as one with a few.
 """
@@ -40,26 +40,15 @@ def lane_helper(module: CpuModule, lanes: int, op: Op, type: DataType, offset_ty
         if op is ops.STORE:
             atomics.store(w, type, cell, atomics.load(w, type, slot))
             return []
-        if op.combine is None:
-            before = atomics.load(w, type, cell)
-        else:
-            update = atomics.atomic_update if shared else atomics.plain_update
-            before = update(w, op.combine, type, cell, atomics.load(w, type, slot))
+        assert op.combine is not None
+        update = atomics.atomic_update if shared else atomics.plain_update
+        before = update(w, op.combine, type, cell, atomics.load(w, type, slot))
         if gives:
             atomics.store(w, type, slot, before)
         return []
 
-    def every_lane() -> None:
-        for lane in range(lanes):
-            visit(str(lane), shared=False)
-
-    def some_lanes() -> None:
-        w.conditional(
-            w.binary("icmp ne", "i32", word, "0"), lambda: v.each_lane(word, lambda k: visit(k, shared=False))
-        )
-
     def plainly() -> None:
-        w.conditional(w.binary("icmp eq", "i32", word, str((1 << lanes) - 1)), every_lane, some_lanes, likely=True)
+        v.each_lane_quickly(word, lambda lane: visit(lane, shared=False))
 
     if op.combine is None:
         plainly()

@@ -130,7 +130,8 @@ class MemoryEmitter(LaneEmitter):
         moving = [(index, stride) for index, stride in self.address_terms(inst)[1] if index in self.varying]
         if len(moving) == 1 and moving[0][0] in self.pieces and self.module.machine.masks_memory(type.bits):
             index, stride = moving[0]
-            if stride == type.size and inst.attr not in self.divergence.per_lane:
+            runs = all(form.step in (0, 1) for _, form in self.pieces[index])
+            if runs and stride == type.size and inst.attr not in self.divergence.per_lane:
                 return self.from_memory(inst.type, self.load_pieces(inst, type, index))
         return self.from_memory(inst.type, self.load_cells(inst, type, self.lane_address(inst), self.mask))
 
@@ -190,10 +191,24 @@ class MemoryEmitter(LaneEmitter):
     def gather(self, type: DataType, address: Address, mask: Mask) -> str:
         v = self.v
         if not self.module.machine.gathers(type.bits):
-            return self.by_helper(ops.LOAD, type, address, ZEROS, mask, gives=True)
+            return self.load_each(type, address, mask)
         pointers_type, pointers = self.pointers(address)
         args = (pointers_type, f"align 1 {pointers}"), (v.flags_type, v.flags(mask)), (v.type(type), ZEROS)
         return self.w.call(f"@llvm.masked.gather.{mangle(v.type(type))}.{mangle(pointers_type)}", v.type(type), *args)
+
+    def load_each(self, type: DataType, address: Address, mask: Mask) -> str:
+        """A gather as one load a lane. Lanes that are off read the cell of one that is on."""
+        w, v = self.w, self.v
+        offsets, offset_type = self.all_offsets(address)
+        if mask is not None:
+            stand_in = v.lane(offset_type, offsets, v.lowest_lane(v.word(mask)))
+            offsets = v.blend(mask, offset_type, offsets, v.splat(offset_type, stand_in))
+        result = "poison"
+        for lane in map(str, range(self.lanes)):
+            offset = self.arithmetic.cast(v.lane(offset_type, offsets, lane), offset_type, i64)
+            cell = atomics.load(w, type, w.offset(address.pointer, offset))
+            result = w.emit(f"insertelement {v.type(type)} {result}, {scalar_type(type)} {cell}, i32 {lane}")
+        return result
 
     # Stores.
 

@@ -41,7 +41,8 @@ class Machine:
         return self.has_mask_registers or (self.lanes == 8 and bits >= 32)
 
     def gathers(self, bits: int) -> bool:
-        return self.lanes >= 8 and bits >= 32
+        # AMD's 8-lane gather is microcoded, and slower than eight loads.
+        return bits >= 32 and (self.has_mask_registers or (self.lanes == 8 and not self.cpu.startswith("znver")))
 
     def scatters(self, bits: int) -> bool:
         return self.has_mask_registers and bits >= 32

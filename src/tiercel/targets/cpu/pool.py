@@ -6,10 +6,11 @@ launch, and then takes what the others have left. An idle worker spins for a mom
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tiercel.ir import Value, builder, ops
+from tiercel.ir import DataType, Value, builder, ops
 from tiercel.ir.types import i32, i64, u1
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Job, Private, Shared, Thread
@@ -29,7 +30,7 @@ from tiercel.targets.cpu.system import YIELD_FUNCTION
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 256
 _MOST_SCRATCH = 1 << 30
-_BYTES_DRAINED_PER_COST = 2
+_BYTES_DRAINED_PER_COST = 4
 _DRAIN_CHUNK = 1 << 16
 
 
@@ -119,22 +120,44 @@ def fork_and_join(job: Value) -> None:
 
 
 def drain_privates(job: Value, chunk: Value, _: Value) -> None:
-    """A task: adds one slice of every thread's copies to the real buffers."""
-    b = builder()
-    with _each_private(job) as private, b.loop(0, peek(job + Job.THREADS) - 1) as copies:
-        target, kind = peek(private + Private.ADDRESS), peek(private + Private.TYPE)
-        source = (
-            peek(job + Job.SCRATCH) + copies.index * peek(job + Job.SCRATCH_STRIDE) + peek(private + Private.OFFSET)
-        )
-        first = chunk * _DRAIN_CHUNK
-        length = ops.MIN(peek(private + Private.BYTES) - first, _DRAIN_CHUNK)
-        for number, type in enumerate(abi.PRIVATE_TYPES):
-            with b.when(kind.eq(number) & (length > 0)):
-                whole = length & -64
-                for begin, end, step in ((b.const(i64, 0), whole, 64), (whole, length, type.size)):
-                    with b.loop(begin >> step.bit_length() - 1, end >> step.bit_length() - 1) as cells:
-                        offset = first + cells.index * step
-                        drain(target + offset, source + offset, type, step // type.size)
+    """A task: adds one slice of every thread's copies to the real buffers, and zeroes it."""
+    b, first = builder(), chunk * _DRAIN_CHUNK
+    with _each_private(job) as private:
+        kind, packed = peek(private + Private.TYPE), peek(private + Private.PARTS).ne(0)
+        last = ops.MIN(peek(private + Private.BYTES), first + _DRAIN_CHUNK)
+        with b.when(first < last), b.loop((~packed).cast(i64), peek(job + Job.THREADS)) as threads:
+            copy = peek(job + Job.SCRATCH) + threads.index * peek(job + Job.SCRATCH_STRIDE)
+            copy += peek(private + Private.OFFSET)
+            for number, type in enumerate(abi.PRIVATE_TYPES):
+                with b.when(kind.eq(number) & ~packed):
+                    _drain_buffer(peek(private + Private.ADDRESS), copy, first, last, type)
+                if type in abi.PACKED_TYPES:
+                    with b.when(kind.eq(number) & packed):
+                        _drain_pack(private, copy, first, last, type)
+
+
+@contextmanager
+def _every(step: int, first: Value, last: Value) -> Iterator[Value]:
+    """Numbers the pieces of `step` bytes between two offsets."""
+    with builder().loop(ops.QUOT(first, step), ops.QUOT(last, step)) as loop:
+        yield loop.index
+
+
+def _drain_buffer(target: Value, copy: Value, first: Value, last: Value, type: DataType) -> None:
+    for begin, step in ((first, 64), (last & -64, type.size)):
+        with _every(step, begin, last) as number:
+            drain(target + number * step, copy + number * step, type, step // type.size)
+
+
+def _drain_pack(private: Value, copy: Value, first: Value, last: Value, type: DataType) -> None:
+    b, size = builder(), abi.PACK_WIDTH * type.size
+    with _every(size, first, last) as number:
+        cell = copy + number * size
+        touched = functools.reduce(ops.OR, (peek(cell + k) for k in range(0, size, abi.SLOT))).ne(0)
+        with b.when(touched), b.loop(0, peek(private + Private.PARTS)) as parts:
+            entry = private + parts.index * abi.SLOT
+            target = peek(entry + Private.PART_ADDRESSES) + number * peek(entry + Private.PART_STEPS)
+            drain(target, cell + parts.index * type.size, type, 1)
 
 
 def run(job: Value) -> Value:
@@ -149,9 +172,11 @@ def run(job: Value) -> Value:
         poke(private + Private.OFFSET, stride.get())
         stride.set(stride.get() + (peek(private + Private.BYTES) + 2 * abi.CACHE_LINE & -abi.CACHE_LINE))
         largest.set(ops.MAX(largest.get(), peek(private + Private.BYTES)))
-    scratch = stride.get() * (threads - 1)
+    scratch = stride.get() * threads
     with_copies = (scratch <= _MOST_SCRATCH).select(scratch >> _BYTES_DRAINED_PER_COST.bit_length() - 1, i64.high)
-    extra = ops.MIN(with_copies, peek(job + Job.PRIVATE_WORK))
+    with_copies -= peek(job + Job.PACKING_GAIN)
+    without = (threads > 1).select(peek(job + Job.PRIVATE_WORK), 0)
+    extra = ops.MIN(with_copies, without) + (threads > 1).select(peek(job + Job.ATOMIC_WORK), 0)
     plain = peek(job + Job.WORK)
 
     def alone() -> None:
@@ -159,9 +184,9 @@ def run(job: Value) -> Value:
             call("run_chunk", job, peek(job + Job.TASK), loop.index, 0)
 
     def together() -> None:
-        poke(job + Job.ALONE, 0)
+        poke(job + Job.ALONE, threads.eq(1).cast(i64))
         poke(job + Job.THREADS, threads)
-        with b.when(with_copies < peek(job + Job.PRIVATE_WORK)):
+        with b.when(with_copies < without):
             poke(job + Job.SCRATCH, _zeroed(scratch))
             poke(job + Job.SCRATCH_STRIDE, stride.get())
         call("fork_and_join", job)
@@ -170,7 +195,7 @@ def run(job: Value) -> Value:
             poke(job + Job.CHUNKS, (largest.get() >> _DRAIN_CHUNK.bit_length() - 1) + 1)
             b.branch(peek(job + Job.CHUNKS).eq(1), alone, lambda: call("fork_and_join", job))
 
-    b.branch(peek(job + Job.ATOMIC_WORK) + extra < plain * (threads - 1), together, alone)
+    b.branch(extra < plain * (threads - 1), together, alone)
     return atomic_peek(_shared(Shared.STOP))
 
 

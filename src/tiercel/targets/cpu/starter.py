@@ -10,6 +10,7 @@ from tiercel.ir.types import signed
 from tiercel.passes.loops import cost, trip_count, weighted
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Job, Private, Shared
+from tiercel.targets.cpu.packs import Pack
 from tiercel.targets.cpu.scalar import SHARED, ScalarEmitter
 from tiercel.targets.cpu.tasks import Task, TaskEmitter
 from tiercel.targets.llvm.writer import literal, scalar_type
@@ -18,6 +19,7 @@ from tiercel.targets.llvm.writer import literal, scalar_type
 _SMALLEST_CHUNK = 20_000
 _COST_OF_A_PLAIN_UPDATE = 5
 _COST_OF_AN_ATOMIC = 40
+_GAIN_FROM_PACKING = 10
 _LONG_LAUNCH = 1 << 30
 
 _SHORTEST_ORDERED_RANGE = 512
@@ -52,6 +54,8 @@ class _Starter:
                 self.put(offset, e.base_of(item), "ptr")
             else:
                 self.put(offset, e.scalar(item), scalar_type(item.type))
+        for pack in task.packs:
+            self.describe_pack(pack)
         extents = task.extents(e)
         steps = self.product(extents)
         parts = w.at_entry(f"alloca [{abi.MOST_CHUNKS * len(task.reductions)} x i64]")
@@ -110,14 +114,15 @@ class _Starter:
 
     def together(self, steps: str, chunks: str, threads: str) -> None:
         w, task = self.w, self.task
-        private = sum(count for inst, count in self.atomics if inst.attr in task.privates)
+        private = sum(count for inst, count in self.atomics if inst.attr in task.copied or inst in task.packets)
+        packed = sum(count for inst, count in self.atomics if inst in task.packets)
         shared = 0 if self.plan.halo else sum(count for _, count in self.atomics) - private
         costs = {Job.ATOMIC_WORK: shared * _COST_OF_AN_ATOMIC, Job.PRIVATE_WORK: private * _COST_OF_AN_ATOMIC}
-        for field, units in {Job.WORK: self.work, **costs}.items():
+        for field, units in {Job.WORK: self.work, Job.PACKING_GAIN: packed * _GAIN_FROM_PACKING, **costs}.items():
             self.put(field, self.product([steps, str(min(units, _LONG_LAUNCH))]))
         self.put(Job.TASK, task.name, "ptr")
         self.put(Job.PRIVATES, len(task.privates))
-        for buffer in task.privates:
+        for buffer in task.copied:
             self.describe_private(buffer)
         # With a halo, the even chunks run and then the odd ones, so that no two neighbours run at once.
         halves = [w.binary("lshr", "i64", w.binary("add", "i64", chunks, odd), "1") for odd in "10" if self.plan.halo]
@@ -136,6 +141,20 @@ class _Starter:
         self.put(field(Private.ADDRESS), w.offset(e.base(buffer), buffer.offset), "ptr")
         self.put(field(Private.BYTES), w.intrinsic("smax", "i64", size, "0"))
         self.put(field(Private.TYPE), abi.PRIVATE_TYPES.index(type))
+        self.put(field(Private.PARTS), 0)
+
+    def describe_pack(self, pack: Pack) -> None:
+        field = functools.partial(self.task.private_field, pack)
+        self.put(field(Private.BYTES), pack.size)
+        self.put(field(Private.TYPE), abi.PRIVATE_TYPES.index(pack.copy.type))
+        self.put(field(Private.PARTS), len(pack.parts))
+        for k, part in enumerate(pack.parts):
+            self.put(
+                field(Private.PART_ADDRESSES) + abi.SLOT * k,
+                self.w.offset(self.e.base(part.buffer), part.offset),
+                "ptr",
+            )
+            self.put(field(Private.PART_STEPS) + abi.SLOT * k, part.step)
 
     def add_up(self, parts: str, chunks: str, neutral: Sequence[str], types: Sequence[str]) -> list[str]:
         e = self.e

@@ -11,15 +11,16 @@ import functools
 from collections.abc import Sequence
 
 from tiercel.ir import Block, Buffer, Memory, Op, Space, Value, ops
-from tiercel.ir.types import i64
+from tiercel.ir.types import i32, i64
 from tiercel.passes.loops import axes, defined_in, extent, used_in
 from tiercel.passes.plan_loops import accumulators
 from tiercel.passes.split_borders import interior_branch
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Job, Private
 from tiercel.targets.cpu.lane_memory import MemoryEmitter
+from tiercel.targets.cpu.packs import Pack, find_packets, packet_helper
 from tiercel.targets.cpu.scalar import CpuModule, ScalarEmitter
-from tiercel.targets.cpu.vectors import Mask
+from tiercel.targets.cpu.vectors import ZEROS, Mask
 from tiercel.targets.llvm.emitter import OK
 from tiercel.targets.llvm.writer import FunctionWriter, literal, scalar_type
 
@@ -33,9 +34,11 @@ class Task:
         self.body: Block = loop.blocks[0]
         self.name = f"@task{len(module.parts)}"
         self.reductions = [(Op.table[name], x.type) for name, x in zip(loop.attr.reductions, loop.results, strict=True)]
-        self.privates = [b for b, atomics in accumulators(module.kernel, self.body).items() if _can_copy(b, atomics[0])]
-        if loop.attr.halo:
-            self.privates = []
+        added_to = {} if loop.attr.halo else accumulators(module.kernel, self.body)
+        self.packets = find_packets(self.body, added_to) if self.lanes >= abi.PACK_WIDTH else {}
+        self.packs = list(dict.fromkeys(packet.pack for packet in self.packets.values()))
+        self.copied = [b for b, (first, *_) in added_to.items() if first not in self.packets and _can_copy(b, first)]
+        self.privates: list[Buffer | Pack] = [*self.copied, *self.packs]
         inside = defined_in(self.body)
         values = [x for x in {**dict.fromkeys(loop.args), **used_in(self.body)} if x not in inside]
         declared = {inst.attr.memory for inst in self.body.walk() if inst.op is ops.DECLARE}
@@ -46,8 +49,8 @@ class Task:
         self.captured = {item: first + abi.SLOT * k for k, item in enumerate(captured)}
         self.job_size = first + abi.SLOT * len(captured)
 
-    def private_field(self, buffer: Buffer, field: Private) -> int:
-        return Job.REST + Private.SIZE * self.privates.index(buffer) + field
+    def private_field(self, private: Buffer | Pack, field: int) -> int:
+        return Job.REST + Private.SIZE * self.privates.index(private) + field
 
     def extents(self, emitter: ScalarEmitter) -> list[str]:
         """The length of each axis but the last, then the number of steps in a row."""
@@ -75,6 +78,7 @@ class TaskEmitter(MemoryEmitter):
         self.frame = self.read_at_entry(self.job, Job.FRAME, "ptr")
         self.alone = writer.at_entry(f"icmp ne i64 {self.read_at_entry(self.job, Job.ALONE)}, 0")
         self.copies: dict[Buffer, str] = {}
+        self.pack_copies: dict[Pack, str] = {}
         self.has_copies = "false"
         begin = task.loop.args[-2]
         self.index_is_natural = begin.op is ops.CONST and begin.attr >= 0
@@ -121,11 +125,37 @@ class TaskEmitter(MemoryEmitter):
         copied = w.binary("icmp ne", "ptr", scratch, "null")
         self.has_copies = w.binary("or", "i1", copied, self.alone)
         mine = self.both(copied, w.binary("icmp ne", "i64", self.thread, "0"))  # Thread 0 adds to the real one.
-        earlier = w.binary("sub", "i64", self.thread, "1")
-        scratch = w.offset(scratch, w.binary("mul", "i64", earlier, self.read(self.job, Job.SCRATCH_STRIDE)))
-        for buffer in self.task.privates:
-            copy = w.offset(scratch, self.read(self.job, self.task.private_field(buffer, Private.OFFSET)))
-            self.copies[buffer] = w.select(mine, "ptr", w.offset(copy, -buffer.offset), self.base(buffer))
+        scratch = w.offset(scratch, w.binary("mul", "i64", self.thread, self.read(self.job, Job.SCRATCH_STRIDE)))
+        for private in self.task.privates:
+            copy = w.offset(scratch, self.read(self.job, self.task.private_field(private, Private.OFFSET)))
+            if isinstance(private, Pack):
+                self.pack_copies[private] = w.select(copied, "ptr", copy, "null")
+                self.bases[private.copy.memory] = "null"
+            else:
+                self.copies[private] = w.select(mine, "ptr", w.offset(copy, -private.offset), self.base(private))
+
+    def lane_atomic(self, inst: Value) -> str | None:
+        packet = self.task.packets.get(inst)
+        if packet is None:
+            return super().lane_atomic(inst)
+        self.note(inst, f"one lane at a time, {len(packet.atomics)} numbers at once")
+        if inst is packet.last:
+            w, v, pack = self.w, self.v, packet.pack
+            address = self.lane_address(Value(inst.op, inst.type, inst.args, pack.copy))
+            offsets, offset_type = self.all_offsets(address)
+            parts = [packet.atomics.get(k) for k in range(abi.PACK_WIDTH)]
+            w.call(
+                packet_helper(self.module, self.lanes, inst.type),
+                "void",
+                ("ptr", self.pack_copies[pack]),
+                ("ptr", w.offset(self.job, self.task.private_field(pack, 0))),
+                ("i64", w.convert("ptrtoint", "ptr", address.pointer, "i64")),
+                (v.type(i32), v.arithmetic.cast(offsets, offset_type, i32)),
+                *((v.type(inst.type), ZEROS if x is None else self.vector(x.args[-1])) for x in parts),
+                ("i32", v.word(self.mask)),
+                ("i1", self.alone),
+            )
+        return None
 
     def save_parts(self, sums: Sequence[str]) -> None:
         if not sums:

@@ -129,10 +129,23 @@ class Vectors:
 
     def lowest_lane(self, bits: str) -> str:
         """Takes an i32 that is not zero."""
-        return self.w.emit(self.w.call_text("@llvm.cttz.i32", "i32", [("i32", bits), ("i1", "true")]))
+        return self.w.intrinsic("cttz", "i32", bits, extra="true")
 
     def word(self, mask: Mask) -> str:
         return self.w.convert("zext", self.bits_type, self.bits(mask), "i32")
+
+    def each_lane_quickly(self, word: str, body: Callable[[str], Sequence[str]]) -> None:
+        """Like `each_lane`, but unrolled for when every bit is set; and there need not be one."""
+        w = self.w
+
+        def every_lane() -> None:
+            for lane in range(self.lanes):
+                body(str(lane))
+
+        def some_lanes() -> None:
+            w.conditional(w.binary("icmp ne", "i32", word, "0"), lambda: self.each_lane(word, body))
+
+        w.conditional(w.binary("icmp eq", "i32", word, str(i32.wrap((1 << self.lanes) - 1))), every_lane, some_lanes)
 
     def each_lane(
         self, word: str, body: Callable[..., Sequence[str]], types: Sequence[str] = (), initial: Sequence[str] = ()

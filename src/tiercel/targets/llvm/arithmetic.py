@@ -69,7 +69,9 @@ class Arithmetic:
             inst.args[1].op is ops.CONST and 0 <= inst.args[1].attr < source.bits
         ):
             args = [args[0], self.apply(ops.AND, source, args[1], self.constant(source, source.bits - 1))]
-        return self.apply(op, source, *args, exact=inst.attr == ops.EXACT)
+        # Programs count on `i / n` being exactly one half or one, which a product with 1/n need not be.
+        counts = op is ops.DIV and inst.args[0].op is ops.CAST and inst.args[0].args[0].type.is_integer
+        return self.apply(op, source, *args, exact=counts or inst.attr == ops.EXACT)
 
     def apply(self, op: Op, source: DataType, *args: str, exact: bool = False) -> str:
         w, type = self.w, self.type(source)
