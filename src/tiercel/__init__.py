@@ -131,6 +131,7 @@ _ON_DEMAND = {
     "dropin": "tiercel.dropin",
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",
+    "pytorch": "tiercel.pytorch",
     "tools": "tiercel.tools",
     "libdevice": "tiercel.libdevice",
     "randn": "tiercel.math.gaussian:randn",

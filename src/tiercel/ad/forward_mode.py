@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from tiercel.ad.tape import clear_derivatives
+from tiercel.ad.kinds import SNodeGradType
+from tiercel.ad.tape import clear_all_gradients
 from tiercel.ad.watching import Watcher, assign, values_of
 from tiercel.autodiff.activity import Partners
 from tiercel.autodiff.forward import forward
@@ -65,7 +66,7 @@ class FwdMode(Watcher):
         if seed.size != math.prod(shape):
             raise TaichiRuntimeError(f"`seed` needs {math.prod(shape)} numbers, one for each entry of `param`")
         if self.clear_gradients:
-            clear_derivatives("dual")
+            clear_all_gradients(SNodeGradType.DUAL)
         self._meet([self.param, *self.loss])
         assign(self.param.dual, seed.reshape(shape))
         self.start()

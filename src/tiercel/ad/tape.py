@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from tiercel.ad.finite_differences import check_gradients
+from tiercel.ad.kinds import AutodiffMode, SNodeGradType
 from tiercel.ad.memory import Originals, Shadows, cells_of
 from tiercel.ad.recording import Recorder, Recording
 from tiercel.ad.script import Forgetful, Script
@@ -30,16 +31,13 @@ from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.device import Device, Executable, Storage
 
 
-def clear_derivatives(role: str) -> None:
+def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:
+    """Sets the `grad` of every field to zero, or its `dual`. Ndarrays and tensors keep theirs."""
+    role = gradient_type.value
     for field in list(program().fields.values()):
         if role in vars(field) and (derivative := derivative_of(field, role)) is not None:
             with suppress(TaichiRuntimeError):  # Its tree was destroyed.
                 derivative.fill(0)
-
-
-def clear_all_gradients() -> None:
-    """Sets the `grad` of every field to zero. Ndarrays and tensors keep theirs."""
-    clear_derivatives("grad")
 
 
 class _Taped(Executable):
@@ -58,7 +56,8 @@ class _Taped(Executable):
 def taped(launcher: Launcher, values: Sequence[Any], options: Options) -> tuple[TapedKernel, Specialisation, Call]:
     own = launcher.derived.get(options) or derived(launcher, options, "grad", partial(_Taped, options))
     found, call = own.resolve(values)
-    return found.executable.kernel, found, call  # type: ignore[attr-defined]
+    holder: Any = found.executable
+    return holder.kernel, found, call
 
 
 class Tape(Watcher):
@@ -102,8 +101,8 @@ class Tape(Watcher):
         self._inputs: list[Callable[[], None]] = []
 
     @property
-    def modes(self) -> list[str]:
-        return ["validation" if self.validation else "recording"] * len(self.calls)
+    def modes(self) -> list[AutodiffMode]:
+        return [AutodiffMode.VALIDATION if self.validation else AutodiffMode.NONE] * len(self.calls)
 
     def __enter__(self) -> Self:
         if self.entered:

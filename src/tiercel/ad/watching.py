@@ -7,7 +7,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.frontend.annotations import Template
@@ -23,6 +23,12 @@ from tiercel.layout.cells import Index
 from tiercel.layout.tree import MAX_AXES
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.program import host_hooks, program
+
+if TYPE_CHECKING:
+    Static = Any
+    Position = Any
+else:
+    Static, Position = Template, VectorType(MAX_AXES, i32)
 
 
 class _Current(threading.local):
@@ -113,11 +119,8 @@ class Watcher(ABC):
         self.after_cut(container, index)
 
 
-_Position = VectorType(MAX_AXES, i32)
-
-
 @kernel
-def _copy(target: Template, source: Template, shift: Template) -> None:
+def _copy(target: Static, source: Static, shift: Static) -> None:
     for index in grouped(target):
         if static(any(shift)):
             target[index] = source[index + Vector(shift)]
@@ -126,12 +129,12 @@ def _copy(target: Template, source: Template, shift: Template) -> None:
 
 
 @kernel
-def _clear(target: Template) -> None:
+def _clear(target: Static) -> None:
     target.fill(0)
 
 
 @kernel
-def _clear_element(target: Template, position: _Position, rank: Template, component: Template) -> None:
+def _clear_element(target: Static, position: Position, rank: Static, component: Static) -> None:
     index = tuple([position[k] for k in static(range(rank))])
     if static(component):
         target[index][component] = 0

@@ -19,7 +19,10 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "lang._ndrange": ("lang.loops",),
     "lang.any_array": (_INTERNALS,),
     "lang.argpack": ("lang.arguments",),
-    "lang.enums": ("lang.matrix",),
+    "lang.enums": (
+        "ad.kinds",
+        "lang.matrix",
+    ),
     "lang.exception": ("errors",),
     "lang.expr": ("frontend.expr",),
     "lang.field": ("lang.field",),

@@ -76,12 +76,13 @@ def field(
     made = _unplaced(dtype, name)
     members = list(_plain_fields(made))
     roles = ["grad"] * needs_grad + ["dual"] * needs_dual
-    if roles and not isinstance(made, StructField) and not made.dtype.is_float:
-        raise TaichiRuntimeError(f"a field of {made.dtype} has no {roles[0]}: only floats can be differentiated")
+    for member in members:
+        if roles and not member.dtype.is_float:
+            raise TaichiRuntimeError(f"a field of {member.dtype} has no {roles[0]}: only floats can be differentiated")
     if shape is None:
         if order is not None or offset is not None:
             raise TaichiSyntaxError("`order` and `offset` need a `shape`: in a tree, pass the offset to place()")
-        program().unplaced += map(weakref.ref, members)
+        program().unplaced += map(weakref.ref, [*members, *(getattr(x, role) for x in members for role in roles)])
         return made
     shape = checked_extents(shape)
     if offset is not None and len(as_tuple(offset)) != len(shape):
@@ -89,7 +90,7 @@ def field(
     for group in [members] if layout is Layout.AOS else [[member] for member in members]:
         SNode(_block(shape, order, planar=layout is not Layout.AOS)).place(*group, offset=offset)
     for member in members:
-        for role in roles if member.dtype.is_float else ():
+        for role in roles:
             place_beside(getattr(member, role)._leaf, member._leaf)
     return made
 

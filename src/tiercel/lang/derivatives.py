@@ -39,7 +39,7 @@ def derivative_of(array: Any, role: str) -> Any:
             if getattr(array, role, None) is None and array.requires_grad:
                 setattr(array, role, array.detach().clone().zero_())
             return getattr(array, role, None)
-    found = getattr(array, role, None)
+    found: Any = getattr(array, role, None)
     return found if not hasattr(found, "_leaf") or _is_placed(found._leaf) else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tiercel.errors import TaichiIndexError
+from tiercel.errors import TaichiCompilationError, TaichiIndexError
 from tiercel.frontend.expr import Expr
 from tiercel.frontend.ranges import Loopable
 from tiercel.frontend.staging import now, staging
@@ -59,6 +59,8 @@ class PlainField(Container, Field):
 
     def _use(self) -> Cells:
         """Its cells, within the kernel that is being compiled."""
+        if self._is_derivative and not (self._leaf.node or self._leaf.parts):
+            raise TaichiCompilationError("this derivative has no cells: make its field with needs_grad or needs_dual")
         cells, translation = self._opened or self._open(), staging().translation
         if cells.buffers[0] not in translation.fields:
             translation.use(cells, self._whole or self)

@@ -27,7 +27,8 @@ class Definition:
         self.annotations = list(header.annotations)
         if header.is_variadic:
             raise header.refusal("a kernel cannot take *args or **kwargs: name each argument, or use an argpack")
-        if header.owner and self.annotations and Parameter.kind_of(self.annotations[0]) is None:
+        self._is_method = bool(header.owner and self.annotations) and Parameter.kind_of(self.annotations[0]) is None
+        if self._is_method:
             self.annotations[0] = Template()
         for name, annotation in zip(header.names, self.annotations, strict=True):
             if Parameter.kind_of(annotation) is None:
@@ -47,6 +48,8 @@ class Definition:
     def translate(self, translation: Translation, parameters: Sequence[Parameter], values: Sequence[Any]) -> None:
         if now.staging:
             raise TaichiSyntaxError(f"the kernel `{self.name}` is called while another is compiled: make it a ti.func")
+        if self._is_method and not hasattr(values[0], "_data_oriented"):
+            raise self.body.header.refusal("a class with kernels needs the mark @ti.data_oriented")
         require_all_placed()
         with staged(translation):
             seen = [x.declare(value, translation) for x, value in zip(parameters, values, strict=True)]
@@ -119,6 +122,6 @@ def pure(fn: Any) -> Any:
 
 
 def data_oriented(cls: Any) -> Any:
-    """Marks a class whose methods are kernels and functions. They work without the mark too."""
+    """Marks a class whose methods are kernels and functions."""
     cls._data_oriented = True
     return cls

@@ -78,16 +78,29 @@ def _flattened(rows: Any) -> tuple[Shape, list[Any]]:
     return (len(rows), len(rows[0])), [x for row in rows for x in row]
 
 
+def _broadcast(matrix: Matrix, other: Any) -> tuple[Matrix, Any]:
+    """In Python scope, a vector that meets a matrix stands for each of its rows, as in NumPy."""
+    if now.staging or isinstance(other, SCALARS):
+        return matrix, other
+    pair = [matrix, matrix._operand(other)]
+    vector, rows = sorted(pair, key=lambda x: len(x._shape))
+    if vector._shape == rows._shape[1:]:
+        pair[pair[1] is vector] = of(rows._shape, vector._entries * rows._shape[0])
+    return pair[0], pair[1]
+
+
 def _operators(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Matrix, Any], Any], ...]:
     def forward(self: Matrix, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        return of(self._shape, list(map(function, self._values(), self._matching(other))))
+        x, y = _broadcast(self, other)
+        return of(x._shape, list(map(function, x._values(), x._matching(y))))
 
     def backward(self: Matrix, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        return of(self._shape, list(map(function, self._matching(other), self._values())))
+        x, y = _broadcast(self, other)
+        return of(x._shape, list(map(function, x._matching(y), x._values())))
 
     return forward, backward
 
