@@ -128,7 +128,9 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 _ON_DEMAND = {
     "_lib": "tiercel.dropin:_lib",
     "ad": "tiercel.ad",
+    "Format": "tiercel.types.formats:Format",
     "dropin": "tiercel.dropin",
+    "graph": "tiercel.graph",
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",
     "pytorch": "tiercel.pytorch",

@@ -20,6 +20,7 @@ from tiercel.runtime.program import program
 
 AnyArray = ArrayArgument
 DataTypeCxx = DataType
+GGUI_AVAILABLE = importlib.util.find_spec("tiercel.ui") is not None
 cook_dtype = scalar_type
 trace, debug, info, warn, error, critical = (partial(log.log, level) for level in log.LEVELS)
 with_cuda, with_metal, with_vulkan = (partial(is_arch_supported, x) for x in (Arch.cuda, Arch.metal, Arch.vulkan))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import array
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,13 @@ def cast_number(number: Any, type: DataType) -> Any:
     if type is u1:
         return bool(number)
     return type.wrap(number)
+
+
+def cast_numbers(numbers: Sequence[Any], type: DataType) -> list[Any]:
+    try:
+        return array.array(type.code, numbers).tolist()
+    except (TypeError, ValueError, OverflowError):
+        return [cast_number(number, type) for number in numbers]
 
 
 def cast_scalar(x: Any, type: DataType) -> Any:

@@ -169,9 +169,8 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Any:
         raise TaichiSyntaxError("a conditional expression needs a scalar condition: use ti.select() for each entry")
     if not isinstance(condition, Expr):
         return frame.run(node.body if condition else node.orelse)
-    return choose(
-        truth(condition), lambda: _conditionally(frame, node.body), lambda: _conditionally(frame, node.orelse)
-    )
+    then, otherwise = (functools.partial(_conditionally, frame, arm) for arm in (node.body, node.orelse))
+    return choose(truth(condition), then, otherwise)
 
 
 @rule(ast.List)

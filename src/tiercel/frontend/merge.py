@@ -9,7 +9,7 @@ from tiercel.frontend.arithmetic import promote
 from tiercel.frontend.expr import Expr, value_of
 from tiercel.frontend.places import Local
 from tiercel.frontend.values import form_of, is_static, load, scalars_of, select, with_scalars
-from tiercel.ir import Value, Variable, builder
+from tiercel.ir import Value, Variable, builder, ops
 from tiercel.ir.types import u1
 
 
@@ -66,6 +66,11 @@ def _can_hold(slots: list[Variable] | None, scalars: list[Any]) -> bool:
 
 def choose(condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     """`then() if condition else otherwise()`. Only the arm that is chosen runs."""
-    merge = Merge()
-    builder().branch(condition, lambda: merge.offer(load(then())), lambda: merge.offer(load(otherwise())))
+    b, merge = builder(), Merge()
+    if condition.op is ops.CONST:  # Both arms are still built: the type must not depend on what happens to fold.
+        for holds, arm in ((condition, then), (~condition, otherwise)):
+            with b.when(holds):
+                merge.offer(load(arm()))
+    else:
+        b.branch(condition, lambda: merge.offer(load(then())), lambda: merge.offer(load(otherwise())))
     return merge.result()

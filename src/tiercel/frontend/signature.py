@@ -42,11 +42,16 @@ class Signature:
         kinds = {parameter.kind for parameter in signature.parameters.values()}
         self.is_variadic = bool(kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD})
         self._is_positional = not self.is_variadic and inspect.Parameter.KEYWORD_ONLY not in kinds
+        self._defaults = {name: x.default for name, x in signature.parameters.items() if x.default is not x.empty}
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         """A value for each parameter."""
         if self._is_positional and not kwargs and len(args) == len(self.names):
             return tuple(args)
+        if self._is_positional and len(args) <= len(self.names):  # The usual cases, ten times faster than `inspect`.
+            rest, given = self.names[len(args) :], {**self._defaults, **kwargs}
+            if given.keys() >= set(rest) >= kwargs.keys():
+                return (*args, *[given[name] for name in rest])
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:

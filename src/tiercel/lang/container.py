@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.errors import ArrayMismatchError, TaichiSyntaxError, TaichiTypeError
-from tiercel.frontend.annotations import cast_number
+from tiercel.frontend.annotations import cast_number, cast_numbers
 from tiercel.frontend.expr import NUMBERS, described
 from tiercel.frontend.staging import now
 from tiercel.frontend.values import assign, load
@@ -132,18 +132,21 @@ class Container(Exchange):
             pass
         index, numbers = host_index(self._opened or self._open(), key), self._numbers(value)
         cells = self._touch(index, written=True)
+        if len(self._element_shape) == 1 and (view := cells.view()) is not None:
+            view[index] = numbers
+            return
         for own, number in zip(itertools.product(*map(range, self._element_shape)), numbers, strict=True):
             cells.set(index + self._component + own, number)
 
     def _numbers(self, value: Any) -> list[Any]:
         """The entries of an element that is set to `value`."""
         size = math.prod(self._element_shape)
-        if isinstance(value, NUMBERS) or getattr(value, "shape", None) == ():
+        if isinstance(value, NUMBERS) or (not isinstance(value, Matrix) and getattr(value, "shape", None) == ()):
             return [cast_number(value, self.dtype)] * size
         entries = (value if isinstance(value, Matrix) else Matrix(value))._entries
         if len(entries) != size:
             raise TaichiTypeError(f"an element has {size} value(s), but {len(entries)} are given")
-        return [cast_number(entry, self.dtype) for entry in entries]
+        return cast_numbers(entries, self.dtype)
 
     def fill(self, val: Any) -> None:
         """Sets every element to a scalar, or to a vector or a matrix of the elements' shape."""

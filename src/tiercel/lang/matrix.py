@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.errors import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError, TaichiTypeError
-from tiercel.frontend.annotations import cast_number, cast_scalar, scalar_type
+from tiercel.frontend.annotations import cast_number, cast_numbers, cast_scalar, scalar_type
 from tiercel.frontend.arithmetic import promote
 from tiercel.frontend.expr import NUMBERS, SCALARS, Expr, converted, described, value_of
 from tiercel.frontend.places import Bounds, Chosen, Place
@@ -24,6 +24,7 @@ from tiercel.ir.types import i32
 from tiercel.lang.matrix_algebra import Algebra, Shape, quotient
 
 MOST_IN_REGISTERS = 16
+_PLAIN = {float, int, bool}
 _MOST_UNROLLED_PRODUCTS = 1024
 
 
@@ -43,16 +44,18 @@ def of(shape: Shape, entries: list[Any], dtype: DataType | None = None) -> Matri
 
 def typed(shape: Shape, entries: Sequence[Any], dtype: Any) -> Matrix:
     type = scalar_type(dtype)
-    return of(shape, [cast_scalar(x, type) for x in entries], type)
+    return of(shape, _converted(entries, type), type)
+
+
+def _converted(entries: Sequence[Any], type: DataType) -> list[Any]:
+    return [Expr(converted(x, type)) for x in entries] if now.staging else cast_numbers(entries, type)
 
 
 def _unified(entries: list[Any]) -> list[Any]:
     """The entries, promoted to one type."""
     kinds = set(map(type, entries))
-    if kinds in ({float}, {int}, {bool}, set()):
-        return entries
-    if kinds <= {float, int, bool}:
-        return list(map(float if float in kinds else int, entries))
+    if kinds <= _PLAIN:
+        return entries if len(kinds) < 2 else list(map(float if float in kinds else int, entries))
     if not any(issubclass(kind, Expr) for kind in kinds):
         if odd := [x for x in entries if not isinstance(x, NUMBERS) and getattr(x, "shape", None) != ()]:
             raise TaichiTypeError(f"the entries of a matrix must be numbers, not {described(odd[0])}")
@@ -64,6 +67,8 @@ def _unified(entries: list[Any]) -> list[Any]:
 
 
 def _flattened(rows: Any) -> tuple[Shape, list[Any]]:
+    if rows.__class__ is list and rows and rows[0].__class__ in _PLAIN:
+        return (len(rows),), rows.copy()
     if isinstance(rows, Matrix):
         return rows._shape, list(rows._values())
     if isinstance(rows, np.ndarray):
@@ -123,7 +128,7 @@ class Matrix(Algebra):
     def __init__(self, arr: Any, dt: Any = None) -> None:
         self._shape, entries = _flattened(arr)
         self._dtype = None if dt is None else scalar_type(dt)
-        self._entries = [cast_scalar(x, self._dtype) for x in entries] if self._dtype else _unified(entries)
+        self._entries = _converted(entries, self._dtype) if self._dtype else _unified(entries)
 
     _of = staticmethod(of)
 
@@ -145,6 +150,10 @@ class Matrix(Algebra):
         return other if isinstance(other, Matrix) else Matrix(other)
 
     def _matching(self, value: Any) -> Sequence[Any]:
+        if value.__class__ in _PLAIN:
+            return [value] * math.prod(self._shape)
+        if isinstance(value, Matrix) and value._shape == self._shape:
+            return value._values()
         if isinstance(value, SCALARS):
             scalar = value.item() if isinstance(value, np.generic) else load(value)
             return [scalar] * math.prod(self._shape)
@@ -403,22 +412,23 @@ def _filled(number: int, dtype: Any, n: int, m: int | None) -> Matrix:
 
 
 def _swizzle(name: str, letters: str) -> property:
-    def offsets(vector: Matrix) -> list[int]:
-        found = [letters.index(letter) for letter in name]
-        if vector.m > 1 or max(found) >= vector.n:
+    offsets = list(map(letters.index, name))
+    last = max(offsets)
+
+    def check(vector: Matrix) -> None:
+        if last >= vector._shape[0] or vector._shape[1:] > (1,):
             raise TaichiSyntaxError(f"{described(vector)} has no component `{name}`")
-        return found
 
     def get(vector: Matrix) -> Any:
-        entries = [vector._at(offset) for offset in offsets(vector)]
-        return entries[0] if len(name) == 1 else of((len(name),), entries, vector._dtype)
+        check(vector)
+        return vector._at(last) if len(name) == 1 else of((len(name),), list(map(vector._at, offsets)), vector._dtype)
 
     def put(vector: Matrix, value: Any) -> None:
-        found = offsets(vector)
+        check(vector)
         entries = [value] * len(name) if isinstance(value, SCALARS) else load(list(value))
         if len(entries) != len(name):
             raise TaichiRuntimeError(f"`{name}` takes {len(name)} values, not {len(entries)}")
-        for offset, entry in zip(found, entries, strict=True):
+        for offset, entry in zip(offsets, entries, strict=True):
             vector[(offset, 0)[: vector.ndim]] = entry
 
     return property(get, put)

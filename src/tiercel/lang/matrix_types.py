@@ -12,12 +12,14 @@ import numpy as np
 
 from tiercel.errors import TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend.annotations import CompoundType, scalar_type
-from tiercel.frontend.expr import described
+from tiercel.frontend.expr import SCALARS, described
 from tiercel.ir import DataType
 from tiercel.lang.matrix import Matrix, of, typed
 
 
 def _scalars(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list) and all(isinstance(item, SCALARS) for item in value):
+        return list(value)
     if isinstance(value, Matrix):
         return list(value._values())
     if isinstance(value, np.ndarray):

@@ -16,7 +16,7 @@ from tiercel.targets.routes import Dispatcher
 
 # A native route takes time to make, which a short program would not win back.
 _LAUNCHES_BEFORE_ROUTES = 200
-_LAUNCHES_BEFORE_OWN_ROUTE = 4
+_LAUNCHES_FOR_A_ROUTE = 7
 
 
 class Definition(Protocol):
@@ -59,6 +59,8 @@ class Launcher:
         running = self._program or self._join()
         if kwargs or len(args) != len(self._parameters):
             args = self.definition.bind(args, kwargs)
+            if self._routed and self._dispatcher:
+                return self._dispatcher.call(*args)
         try:
             if not running.hooks:
                 return self.launch(args)
@@ -99,7 +101,7 @@ class Launcher:
         running.launches += 1
         if running.launches > _LAUNCHES_BEFORE_ROUTES and not running.hooks:
             found.launches += 1
-            if found.launches == _LAUNCHES_BEFORE_OWN_ROUTE:
+            if found.launches % _LAUNCHES_FOR_A_ROUTE == 0:
                 with lock:
                     found.add_route(self._make_dispatcher, self._parameters, values)
             if self._dispatcher and not self._routed:

@@ -13,6 +13,8 @@ from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Tr
 from tiercel.targets.device import Executable, Storage
 from tiercel.targets.routes import Array, Dispatcher, Route
 
+_MOST_ROUTES = 8
+
 
 class Specialisation:
     """It keeps no field or template argument alive: when one of them goes, it calls `forget`."""
@@ -30,7 +32,8 @@ class Specialisation:
         self._overlaps = kernel.arrays_overlap
         self._numbers, self._finish = translation.numbers, translation.finish
         self._forget = forget
-        self._remove_route: Callable[[], None] | None = None
+        self._routes: dict[tuple[type, ...], Callable[[], None] | None] = {}
+        """By the classes of the arguments, how to remove each route; None where there can be none."""
 
         this = weakref.ref(self)
 
@@ -47,8 +50,8 @@ class Specialisation:
         self.executable = compile(kernel)
 
     def _released(self) -> None:
-        if self._remove_route:
-            self._remove_route()
+        for remove in filter(None, self._routes.values()):
+            remove()
         self._forget()
 
     def operands(self, call: Call) -> tuple[list[Any], list[Storage]]:
@@ -82,7 +85,11 @@ class Specialisation:
         self, dispatcher: Callable[[], Dispatcher | None], parameters: Sequence[Parameter], values: Sequence[Any]
     ) -> None:
         """Lets calls like this one bypass Python, if patterns can describe them."""
-        if self._overlaps or self._numbers or self._suppliers or self._remove_route:
+        classes = tuple(map(type, values))
+        if classes in self._routes or len(self._routes) == _MOST_ROUTES:
+            return
+        self._routes[classes] = None
+        if self._overlaps or self._numbers or self._suppliers:
             return
         slots = Slots(iter(self._args), (Array(x, k in self.written) for k, x in enumerate(self.arrays)))
         try:
@@ -91,7 +98,7 @@ class Specialisation:
             return
         if native := dispatcher():
             fixed = {memory: self._storage(memory, None) for memory in self._further}
-            self._remove_route = native.add(Route(self.executable, patterns, fixed, self._finish))
+            self._routes[classes] = native.add(Route(self.executable, patterns, fixed, self._finish))
 
 
 def _weakly(anchor: object, gone: Callable[[object], None]) -> object:

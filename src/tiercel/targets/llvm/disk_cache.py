@@ -29,6 +29,11 @@ def _compiler_fingerprint() -> bytes:
     return repr(facts).encode()
 
 
+def entries(folder: Path) -> list[os.DirEntry[str]]:
+    """The files of the cache, and no others."""
+    return [entry for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
+
+
 class DiskCache:
     def __init__(self, folder: Path | None, most_bytes: int) -> None:
         self.folder = folder
@@ -81,7 +86,7 @@ class DiskCache:
             raise
 
     def _trim(self, folder: Path) -> None:
-        files = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
+        files = [(entry.stat(), entry.path) for entry in entries(folder)]
         room = self.most_bytes
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
             room -= status.st_size
