@@ -134,6 +134,8 @@ _ON_DEMAND = {
     "lang": "tiercel.dropin:lang",
     "math": "tiercel.math",
     "pytorch": "tiercel.pytorch",
+    "simt": "tiercel.simt",
+    "global_thread_idx": "tiercel.simt.block:global_thread_idx",
     "tools": "tiercel.tools",
     "libdevice": "tiercel.libdevice",
     "randn": "tiercel.math.gaussian:randn",

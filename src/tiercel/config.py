@@ -56,7 +56,6 @@ WITHOUT_EFFECT: dict[str, Any] = {
     ),
     "ad_stack_size": 0,
     "auto_mesh_local_default_occupacy": 4,
-    "cuda_stack_limit": 0,
     "default_ad_stack_size": 32,
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
@@ -96,6 +95,8 @@ class Config:
     random_seed: int = 0
     cpu_max_num_threads: int = 0
     cpu_vector_width: int = 0
+    device_index: int = 0
+    cuda_stack_limit: int = 0
     kernel_profiler: bool = False
     log_level: str = "info"
     offline_cache: bool = True

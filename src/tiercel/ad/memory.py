@@ -15,6 +15,7 @@ from tiercel.ir.types import u8
 from tiercel.lang.array_arguments import as_array, is_tensor
 from tiercel.lang.ndarray import Ndarray
 from tiercel.layout.cells import Index
+from tiercel.layout.remote import address_of, view_of
 from tiercel.targets.device import Storage
 
 _MOST_BOXES = 16
@@ -39,7 +40,7 @@ Place = Buffer | ArrayPlace
 
 
 def array_place(array: Storage) -> ArrayPlace:
-    return ArrayPlace(array.__array_interface__["data"][0], array.shape, array.strides, array.itemsize)
+    return ArrayPlace(address_of(array), array.shape, array.strides, array.itemsize)
 
 
 def whole(shape: Iterable[Any]) -> Box:
@@ -60,8 +61,7 @@ class Cells(NamedTuple):
     def view(self) -> NDArray[Any]:
         buffer, array = self.buffer, self.storage
         if buffer.memory.space is not Space.ARRAY:
-            layout: Any = (buffer.shape, buffer.type.numpy, array, buffer.offset, buffer.strides)
-            array = np.ndarray(*layout)
+            array = view_of(array, buffer)
         index: Any = (*(slice(*ends) for ends in self.box), ...)
         part: NDArray[Any] = array[index]
         return part

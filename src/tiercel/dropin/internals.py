@@ -93,6 +93,14 @@ def get_host_arch_list() -> list[Arch]:
     return [HOST]
 
 
+def get_cuda_compute_capability() -> int:
+    """Such as 86 for 8.6."""
+    from tiercel.targets.cuda.driver import context
+
+    major, minor = context(current_cfg().device_index).capability
+    return 10 * major + minor
+
+
 def arch_name(arch: Arch) -> str:
     return arch.name
 

@@ -1,4 +1,4 @@
-"""NumPy arrays, torch tensors and ndarrays as kernel arguments. None is copied."""
+"""NumPy arrays, torch tensors and ndarrays as kernel arguments. None is copied if it is on the device."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ from tiercel.layout.allocation import freed
 from tiercel.layout.cells import DenseCells
 from tiercel.layout.domains import Domain
 from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Translation
+from tiercel.runtime.program import program
 from tiercel.targets.device import Storage
 from tiercel.targets.routes import Instance, Pattern
 
@@ -139,7 +140,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def as_array(value: Any, name: str) -> Storage:
-    """A NumPy view of the value's own memory."""
+    """A view of the value's own memory."""
     if isinstance(value, PlainNdarray):
         if value._array is None:
             raise freed()
@@ -147,11 +148,15 @@ def as_array(value: Any, name: str) -> Storage:
     if isinstance(value, np.ndarray):
         return value
     if is_tensor(value):
-        if value.device.type != "cpu":
-            raise TaichiRuntimeTypeError(f"`{name}` is on {value.device}, but the kernel runs on the CPU: use .cpu()")
         if value.requires_grad and value.is_leaf and value.grad is None and sys.modules["torch"].is_grad_enabled():
             value.grad = value.detach().clone().zero_()  # Programs seed it after the launch, before kernel.grad().
-        view: Storage = value.detach().numpy()
+        value = value.detach()
+    if (adopted := program().device.adopt(value, name)) is not None:
+        return adopted
+    if is_tensor(value):
+        if value.device.type != "cpu":
+            raise TaichiRuntimeTypeError(f"`{name}` is on {value.device}, which this arch cannot reach: use .cpu()")
+        view: Storage = value.numpy()
         return view
     raise TaichiRuntimeTypeError(
         f"`{name}` takes a NumPy array, a torch tensor or a ti.ndarray, not a {type(value).__name__}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from tiercel.lang.elements import host_index
 from tiercel.lang.matrix import Matrix
 from tiercel.lang.matrix_views import HostMatrix
 from tiercel.layout.cells import Cells, Index, component_of
+from tiercel.layout.remote import RemoteArray
 from tiercel.layout.tree import Leaf
 from tiercel.runtime.program import host_hooks, lock
 
@@ -87,7 +88,7 @@ class Container(Exchange):
             for allocation in cells.allocations:
                 allocation.watchers.add(self)
             view = cells.view()
-            if view is not None and not self._element_shape and not any(cells.origin) and self.dtype is not f16:
+            if isinstance(view, np.ndarray) and not self._element_shape and not any(cells.origin) and self.dtype is not f16:
                 self._direct = memoryview(component_of(view, self._component))
             self._opened = cells
         return self._opened
@@ -179,7 +180,11 @@ class Container(Exchange):
         if not isinstance(other, Container):
             raise TypeError(f"copy_from() takes a field or an ndarray, not {described(other)}")
         view = other._touch(None, written=False).view()
-        self._assign(other.to_numpy() if view is None else component_of(view, other._component), other)
+        source = other.to_numpy() if view is None else component_of(view, other._component)
+        if isinstance(source, RemoteArray) and source.shape == self.shape + self._element_shape:
+            self._touch(None, written=True).write(cast(NDArray[Any], source), self._component)
+        else:
+            self._assign(np.asarray(source), other)
 
     def __str__(self) -> str:
         return repr(self) if now.staging or self._leaf.node is None else str(self.to_numpy())

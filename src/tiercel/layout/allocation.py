@@ -5,11 +5,11 @@ from __future__ import annotations
 import weakref
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.ir import Buffer, Memory
+from tiercel.layout.remote import view_of
 
 
 class Watcher(Protocol):
@@ -33,9 +33,7 @@ class Allocation:
 
     def view(self, buffer: Buffer) -> NDArray[Any]:
         """The buffer's cells as an array that Python may read and write."""
-        shape: Any = buffer.shape
-        strides: Any = buffer.strides
-        return np.ndarray(shape, buffer.type.numpy, self.storage, buffer.offset, strides)
+        return view_of(self.storage, buffer)
 
     def release(self) -> None:
         for watcher in list(self.watchers):

@@ -158,7 +158,7 @@ class DenseCells(Cells):
         self.array[self._split(index)] = number
 
     def read(self, component: Index = ()) -> NDArray[Any]:
-        source = component_of(self.array, component)
+        source = np.asarray(component_of(self.array, component))
         result = np.empty(source.shape, source.dtype)
         copy_cells(result, source, len(self.element_shape) - len(component))
         return result.reshape(self.shape + self.element_shape[len(component) :])
@@ -168,7 +168,10 @@ class DenseCells(Cells):
         element_axes = len(self.element_shape) - len(component)
         if values.ndim > element_axes:
             values = values.reshape(target.shape)
-        copy_cells(target, values, element_axes)
+        if isinstance(target, np.ndarray):
+            copy_cells(target, values, element_axes)
+        else:
+            target[...] = values
 
 
 def component_of(array: NDArray[Any], component: Index) -> Any:

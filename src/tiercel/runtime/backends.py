@@ -19,7 +19,10 @@ class Backend:
     module: str
     device: str
     extensions: frozenset[Extension]
-    is_present: Callable[[], bool] = lambda: True
+
+    def load(self) -> type[Device]:
+        found: type[Device] = getattr(importlib.import_module(self.module), self.device)
+        return found
 
 
 _ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc})
@@ -27,26 +30,35 @@ _ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, 
 BACKENDS = {
     HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),
     Arch.interpreter: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
+    Arch.cuda: Backend("tiercel.targets.cuda", "CudaDevice", _ON_HOST - {Extension.extfunc} | {Extension.bls}),
 }
 
 
+def _obstacle(arch: Arch, index: int) -> str | None:
+    if os.environ.get(switch := f"TI_ENABLE_{arch.name.upper()}") == "0":
+        return f"{switch} is 0"
+    return BACKENDS[arch].load().obstacle(index) if arch in BACKENDS else "Tiercel has no target for it"
+
+
 def is_arch_supported(arch: Arch) -> bool:
-    enabled = os.environ.get(f"TI_ENABLE_{arch.name.upper()}") != "0"
-    return enabled and arch in BACKENDS and BACKENDS[arch].is_present()
+    return _obstacle(arch, 0) is None
 
 
 def is_extension_supported(arch: Arch, extension: Extension) -> bool:
     return arch in BACKENDS and extension in BACKENDS[arch].extensions
 
 
-def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool) -> Arch:
+def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: int = 0) -> Arch:
     archs: Sequence[Any] = wanted if isinstance(wanted, list | tuple) else [wanted]
     if not all(isinstance(arch, Arch) for arch in archs):
         raise TypeError(f"`arch` must be ti.cpu, ti.gpu or another arch, not {wanted!r}")
+    obstacles = []
     for arch in archs:
-        if is_arch_supported(arch):
+        obstacles.append(_obstacle(arch, index))
+        if obstacles[-1] is None:
             return Arch(arch)
     missing = f"this machine has no usable {archs[0].name if len(archs) == 1 else 'GPU'} device"
+    missing += "".join(f" ({obstacle})" for obstacle in obstacles[:1])
     if not may_fall_back:
         raise RuntimeError(f"{missing}: use arch=ti.cpu, or leave enable_fallback on")
     log.log(log.WARN, f"{missing}, so kernels run on the CPU")
@@ -54,11 +66,12 @@ def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool) -> Arch:
 
 
 def open_device(config: Config) -> Device:
-    backend = BACKENDS[config.arch]
     shows = _stage_filter(config)
     options = DeviceOptions(
         threads=config.cpu_max_num_threads,
         vector_width=config.cpu_vector_width,
+        index=config.device_index,
+        stack_bytes=config.cuda_stack_limit,
         random_seed=config.random_seed,
         # Machine code from the cache would skip the stages that are to be shown.
         cache_folder=config.cache_folder if config.offline_cache and not shows else None,
@@ -66,8 +79,7 @@ def open_device(config: Config) -> Device:
         verify=config.verify_ir,
         show_stage=shows,
     )
-    device: Device = getattr(importlib.import_module(backend.module), backend.device)(options)
-    return device
+    return BACKENDS[config.arch].load()(options)
 
 
 def _stage_filter(config: Config) -> Callable[[str, Callable[[], str]], None] | None:

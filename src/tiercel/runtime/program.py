@@ -33,7 +33,7 @@ class Program:
         log.set_logging_level(config.log_level)
         config.default_fp = _one_of("default_fp", config.default_fp, f32, f64, f16)
         config.default_ip = _one_of("default_ip", config.default_ip, i32, i64)
-        config.arch = backends.choose_arch(config.arch, may_fall_back=config.enable_fallback)
+        config.arch = backends.choose_arch(config.arch, may_fall_back=config.enable_fallback, index=config.device_index)
         self.config = config
         self.device: Device = backends.open_device(config)
         self.hooks: list[Hook] = []
@@ -66,11 +66,13 @@ class Program:
 
     def end(self) -> None:
         self._ended = True
-        self.device.synchronize()
-        for launcher in list(self.launchers):
-            launcher.clear()
-        for allocation in list(self._allocations):
-            allocation.release()
+        try:
+            self.device.synchronize()  # On a GPU, this raises the error of a launch that failed.
+        finally:
+            for launcher in list(self.launchers):
+                launcher.clear()
+            for allocation in list(self._allocations):
+                allocation.release()
 
 
 def _one_of(option: str, given: Any, *allowed: DataType) -> DataType:

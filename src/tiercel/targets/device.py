@@ -19,7 +19,10 @@ from tiercel.numerics.random import first_seed
 from tiercel.targets.routes import Dispatcher
 
 Storage = NDArray[Any]
-"""What a launch passes for a `Memory`. On the host it is an array, and its first element is the base address."""
+"""What a launch passes for a `Memory`: an array, whose first element is the base address.
+
+A GPU's own are `layout.remote.RemoteArray`s, which stand in for NumPy's. It takes those too, and copies them.
+"""
 
 MAX_CALL_DEPTH = 2000
 
@@ -30,6 +33,10 @@ class DeviceOptions:
     """At most this many CPU threads; 0 takes all that the process may use."""
     vector_width: int = 0
     """Iterations that run side by side on a CPU; 0 takes what suits the processor."""
+    index: int = 0
+    """Which of several GPUs."""
+    stack_bytes: int = 0
+    """For recursion in each thread of a GPU; 0 takes the usual size."""
     random_seed: int = 0
     cache_folder: Path | None = None
     cache_bytes: int = 256 << 20
@@ -62,6 +69,11 @@ class Device(ABC):
         self.seed_cell = ctypes.c_uint64(first_seed(options.random_seed))
         """The next seed, where generated code can take it too."""
 
+    @staticmethod
+    def obstacle(index: int) -> str | None:
+        """Why this machine cannot open such a device, if so."""
+        return None
+
     def next_seed(self) -> int:
         seed = self.seed_cell.value
         self.seed_cell.value += 1
@@ -79,6 +91,10 @@ class Device(ABC):
             raise OutOfMemoryError(f"cannot allocate {size:,} bytes: use a smaller shape or a sparse field") from None
         start = -raw.ctypes.data % 64
         return raw[start : start + size]
+
+    def adopt(self, value: Any, name: str) -> Storage | None:
+        """Another library's array as it lies, if it lies on this device and the host cannot reach it."""
+        return None
 
     def dispatcher(self, fallback: Callable[..., Any]) -> Dispatcher | None:
         """A native way into one kernel, if the device has one. The first may take some milliseconds to make."""

@@ -50,12 +50,14 @@ class Module:
 
 
 class FunctionWriter:
-    def __init__(self, module: Module, name: str, result: str, params: Sequence[str], prefix: str = "") -> None:
+    def __init__(
+        self, module: Module, name: str, result: str, params: Sequence[str], prefix: str = "", attributes: str = ""
+    ) -> None:
         self.module = module
         self.name = name
         self.params = [f"%p{k}" for k in range(len(params))]
         listed = ", ".join(f"{type} {param}" for type, param in zip(params, self.params, strict=True))
-        self._header = f"define {prefix} {result} {name}({listed}) #0 {{\nentry:"
+        self._header = f"define {prefix} {result} {name}({listed}) #0 {attributes} {{\nentry:"
         module.parts[name] = ""  # The name is taken, even while the body is being written.
         self.block = "entry"
         self.depths: dict[str, int] = {}

@@ -1,0 +1,189 @@
+"""Turn a task's parallel loop into the code that each thread of a GPU runs.
+
+    parallel i < n:                     part = 0
+        total[None] += x[i]     =>      for i in range(this thread, n, all threads):
+                                            part += x[i]
+                                        part = the sum over the block
+                                        in its first thread: total[None] += part
+
+Any grid gives the right answer, and adjacent threads take adjacent indices on the last axis. What the loop only
+combines into a fixed cell is gathered in registers, and a small table of counters in shared memory. A loop whose own
+code has thread ops gets the block size that it asks for, and nothing is gathered, lest the barriers get mixed up.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from tiercel.ir import Block, Buffer, Builder, Kernel, Op, Value, Variable, ops
+from tiercel.ir.effects import effects_of
+from tiercel.ir.rewrite import Rewriter
+from tiercel.ir.types import u32, u64, unsigned
+from tiercel.passes import thread_ops as threads
+from tiercel.passes.hoist_invariants import take_invariant_arithmetic
+from tiercel.passes.loops import defined_in, parallel_loops, trip_count
+from tiercel.passes.plan_loops import accumulators
+from tiercel.passes.thread_ops import WARP, ThreadOp
+
+LARGEST_BLOCK = 1024
+_USUAL_BLOCK = 128
+_MOST_PARTS = 32
+_MOST_COUNTERS = 2048
+
+Cell = tuple[Buffer, Op, tuple[Value, ...]]
+
+
+class Spread(NamedTuple):
+    block_size: int
+    gathers: bool = False
+    """Whether each block ends with atomics, which makes few blocks better than many."""
+    cooperates: bool = False
+    """Whether the loop's own code has thread ops."""
+
+
+def spread_threads(task: Kernel) -> Spread:
+    """A task without a parallel loop is left as it is, for one thread."""
+    for block, loop in parallel_loops(task.body):
+        place = block.body.index(loop)
+        block.body[place:place] = take_invariant_arithmetic(loop.blocks[0], defined_in(loop.blocks[0]))
+        spreader = _Spreader(task, loop)
+        task.body = spreader.copy()
+        return Spread(spreader.size, bool(spreader.cells or spreader.tables), spreader.cooperates)
+    return Spread(1)
+
+
+class _Spreader(Rewriter):
+    def __init__(self, task: Kernel, loop: Value) -> None:
+        super().__init__(task)
+        body = loop.blocks[0]
+        found = {inst.op for inst in body.walk()} | effects_of(body).others
+        self.cooperates = any(isinstance(op, ThreadOp) for op in found)
+        self.shares = threads.SHARE in found
+        self.size = loop.attr.block_dim if loop.attr.block_dim > 0 else _USUAL_BLOCK
+        self.cells: dict[Value, Cell] = {}
+        self.tables: dict[Buffer, Op] = {}
+        self.parts: dict[Cell, Variable] = {}
+        self.copies: dict[Buffer, Buffer] = {}
+        if not self.cooperates:
+            self.size = min(-(-self.size // WARP) * WARP, LARGEST_BLOCK)
+            self.choose_what_to_gather(body)
+
+    def copy(self) -> Block:
+        fresh = Block()
+        with Builder(self.kernel, fresh) as self.b:
+            self.block(self.kernel.body)
+        return fresh
+
+    def choose_what_to_gather(self, body: Block) -> None:
+        inside, room = defined_in(body), _MOST_COUNTERS
+        for buffer, atomics in accumulators(self.kernel, body).items():
+            combine = atomics[0].op.combine
+            assert combine is not None
+            cells = {x: (buffer, combine, ops.indices(x)) for x in atomics if inside.isdisjoint(ops.indices(x))}
+            count = math.prod(n if isinstance(n, int) else math.inf for n in buffer.shape)
+            if len(cells) < len(atomics) and buffer.type.is_integer and buffer.type.bits == 32 and 0 < count <= room:
+                self.tables[buffer] = combine
+                room -= int(count)
+            elif buffer.type.bits >= 32 and len({*self.cells.values(), *cells.values()}) <= _MOST_PARTS:
+                self.cells |= cells
+
+    def visit(self, inst: Value, args: list[Value]) -> Value | None:
+        if inst.op is ops.PARALLEL:
+            self.start_gathering()
+            self.stride(inst, args)
+            if self.parts or self.copies:
+                self.finish_gathering()
+        elif inst in self.cells:
+            self.parts[self.cells[inst]].update(self.cells[inst][1], args[-1])
+        elif inst.op.combine is not None and inst.attr in self.copies:
+            self.b.emit(inst.op, inst.type, args, self.copies[inst.attr])
+        else:
+            return super().visit(inst, args)
+        return None
+
+    def stride(self, loop: Value, bounds: list[Value]) -> None:
+        b, (body,), trips = self.b, loop.blocks, trip_count(loop)
+        begins, ends = bounds[::2], bounds[1::2]
+        narrow = trips < 2**32 if trips is not None else len(begins) == 1 and begins[0].type.bits == 32
+        type = u32 if narrow else u64
+        lengths = [
+            (ops.MAX(begin, end) - begin).bitcast(unsigned(end.type.bits)).cast(type)
+            for begin, end in zip(begins, ends, strict=True)
+        ]
+        count = functools.reduce(operator.mul, lengths)
+        step = (threads.GRID_SIZE() * self.size).bitcast(u32).cast(type)
+        number = b.variable((threads.BLOCK() * self.size + threads.THREAD()).bitcast(u32).cast(type))
+        with b.repeat(number.get() < count) as rounds:
+            offsets = _digits(number.get(), lengths)
+            self.bind(body.params, [x + offset.cast(x.type) for x, offset in zip(begins, offsets, strict=True)])
+            self.block(body)
+            rounds.again = again = step < count - number.get()
+            if self.shares:
+                with b.when(again):  # The next round must not overwrite what this one still reads.
+                    threads.BARRIER()
+            number.set(number.get() + step)
+
+    # Gathering.
+
+    def neutral(self, buffer: Buffer, combine: Op) -> Value:
+        return self.b.const(buffer.type, ops.neutral(combine, buffer.type))
+
+    @contextmanager
+    def each_counter(self, table: Buffer) -> Iterator[list[Value]]:
+        """The threads of a block share out the table's indices."""
+        b, shape = self.b, [n for n in table.shape if isinstance(n, int)]
+        with b.loop(0, -(-math.prod(shape) // self.size)) as loop:
+            number = loop.index * self.size + threads.THREAD()
+            with b.when(number < math.prod(shape)):
+                yield _digits(number, shape)
+
+    def start_gathering(self) -> None:
+        self.parts = {cell: self.b.variable(self.neutral(*cell[:2])) for cell in dict.fromkeys(self.cells.values())}
+        for table, combine in self.tables.items():
+            self.copies[table] = self.share(table, [n for n in table.shape if isinstance(n, int)])
+            with self.each_counter(table) as indices:
+                self.b.store(self.copies[table], indices, self.neutral(table, combine))
+        if self.tables:
+            threads.BARRIER()
+
+    def share(self, like: Buffer, shape: Sequence[int]) -> Buffer:
+        buffer = threads.shared_buffer(like.type, shape)
+        self.kernel.memories.append(buffer.memory)
+        return buffer
+
+    def finish_gathering(self) -> None:
+        b, thread, warps = self.b, threads.THREAD(), self.size // WARP
+        by_warp = {cell: self.share(cell[0], [warps]) for cell in self.parts}
+        totals = [threads.combine_warp(cell[1], part.get()) for cell, part in self.parts.items()]
+        with b.when((thread & WARP - 1).eq(0)):
+            for buffer, total in zip(by_warp.values(), totals, strict=True):
+                b.store(buffer, [ops.QUOT(thread, WARP)], total)
+        # If a thread has left over a failed check, the parts that the others took from it mean nothing.
+        with b.when(threads.COUNTING_BARRIER(True).eq(self.size)):
+            for table, combine in self.tables.items():
+                with self.each_counter(table) as indices:
+                    self.deliver(table, combine, indices, b.load(self.copies[table], indices))
+            with b.when(thread.eq(0)):
+                for (buffer, combine, cell), parts in by_warp.items():
+                    total = functools.reduce(combine, (b.load(parts, [k]) for k in range(warps)))
+                    self.deliver(buffer, combine, self.lookup(cell), total)
+
+    def deliver(self, buffer: Buffer, combine: Op, indices: Sequence[Value], total: Value) -> None:
+        # If no iteration came to the atomic, the total is neutral and the indices were never checked.
+        with self.b.when(total.ne(self.neutral(buffer, combine))):
+            self.b.atomic(combine, buffer, indices, total)
+
+
+def _digits(number: Value, lengths: Sequence[Value | int]) -> list[Value]:
+    """The place of `number` in a box, counting along the last axis first."""
+    digits = []
+    for length in lengths[:0:-1]:
+        rest = ops.QUOT(number, length)
+        digits.append(number - rest * length)
+        number = rest
+    return [number, *digits[::-1]]

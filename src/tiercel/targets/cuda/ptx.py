@@ -1,0 +1,44 @@
+"""LLVM's part: from its assembly to PTX."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from tiercel.errors import InternalError
+
+OLDEST_GPU = (7, 0)
+"""The driver compiles PTX for any later GPU too, so one text serves them all."""
+_TRIPLE = "nvptx64-nvidia-cuda"
+
+
+@functools.cache
+def _target_machine() -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine("sm_{}{}".format(*OLDEST_GPU), "+ptx70", opt=2)
+
+
+def optimise(text: str, *, check: bool) -> Any:
+    """Only tidies up: the driver has an optimising compiler of its own."""
+    machine = _target_machine()
+    head = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
+    try:
+        module = llvm.parse_assembly(head + text, llvm.create_context())
+        if check:
+            module.verify()
+    except RuntimeError as error:
+        raise InternalError(f"LLVM refused the generated code: {error}") from None
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module
+
+
+def emit(module: Any) -> str:
+    ptx: str = _target_machine().emit_assembly(module)
+    return ptx
