@@ -88,7 +88,12 @@ class Container(Exchange):
             for allocation in cells.allocations:
                 allocation.watchers.add(self)
             view = cells.view()
-            if isinstance(view, np.ndarray) and not self._element_shape and not any(cells.origin) and self.dtype is not f16:
+            if (
+                isinstance(view, np.ndarray)
+                and not self._element_shape
+                and not any(cells.origin)
+                and self.dtype is not f16
+            ):
                 self._direct = memoryview(component_of(view, self._component))
             self._opened = cells
         return self._opened

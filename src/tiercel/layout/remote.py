@@ -185,6 +185,8 @@ def view_of(storage: Any, buffer: Any) -> NDArray[Any]:
     """A buffer's cells within the bytes of its memory."""
     view: Any
     if isinstance(storage, RemoteArray):
-        view = RemoteArray(storage.base, storage.address + buffer.offset, buffer.type.numpy, buffer.shape, buffer.strides)
+        view = RemoteArray(
+            storage.base, storage.address + buffer.offset, buffer.type.numpy, buffer.shape, buffer.strides
+        )
         return view  # type: ignore[no-any-return]
     return np.ndarray(buffer.shape, buffer.type.numpy, storage, buffer.offset, buffer.strides)

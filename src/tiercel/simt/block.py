@@ -61,7 +61,7 @@ class SharedArray:
     def __init__(self, shape: Any, dtype: Any) -> None:
         require_gpu("ti.simt.block.SharedArray")
         extents = shape if isinstance(shape, tuple | list) else (shape,)
-        if not all(isinstance(n, numbers.Integral) and n > 0 for n in extents):
+        if not all(isinstance(n, numbers.Integral) and int(n) > 0 for n in extents):
             raise TaichiTypeError("the shape of a SharedArray must be positive integers known at compile time")
         self.shape, self.dtype = tuple(map(operator.index, extents)), dtype
         scalar, own_shape = (dtype.dtype, dtype.get_shape()) if isinstance(dtype, MatrixType) else (dtype, ())

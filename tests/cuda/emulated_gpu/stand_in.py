@@ -228,7 +228,9 @@ class StandInDriver:
         ctypes.memmove(target, source, size)
 
     def cuMemcpyDtoD(self, target, source, size):
-        self.streams[0].waiting.append(functools.partial(np.copyto, *(self._on_device(x, size) for x in (target, source))))
+        self.streams[0].waiting.append(
+            functools.partial(np.copyto, *(self._on_device(x, size) for x in (target, source)))
+        )
 
     # Code.
 

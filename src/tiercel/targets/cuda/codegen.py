@@ -33,9 +33,8 @@ class CudaModule(Module):
         flushing = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
         super().__init__("convergent " + flushing * kernel.fast_math)
         self.failure_offset = failure_offset
-        self.slots: dict[Value | Memory, int] = {x: Input.ARGS + k for k, x in enumerate([*kernel.args, *memories])}
-        self.slots[frame] = Input.FRAME
-        self.slot_count = Input.ARGS + len(kernel.args) + len(memories)
+        given: list[Value | Memory] = [*kernel.args, *memories]
+        self.slots = {x: slot for slot, x in enumerate(given, Input.ARGS)} | {frame: Input.FRAME}
         self.pointers = {Input.STATUS: "", Input.LOG: ""} | {
             self.slots[x]: f" align {_FIELD_ALIGNMENT}" * (x.space is Space.FIELD) for x in (frame, *memories)
         }

@@ -7,9 +7,10 @@ import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tiercel.ir import DataType, Kernel, ops
 from tiercel.ir.effects import effects_of
-from tiercel.layout.remote import RemoteArray
 from tiercel.passes.split_tasks import Repeat
 from tiercel.targets.cuda.driver import STREAM
 from tiercel.targets.cuda.memory import Block
@@ -68,13 +69,13 @@ class CudaExecutable(Executable):
     def launch(self, args: Sequence[Any], memories: Sequence[Storage]) -> Sequence[Any]:
         device, context = self.device, self.context
         addresses, on_host, streams = [], {}, set()
-        array: Any
-        for k, array in enumerate(memories):
-            if array.__class__ is not RemoteArray:
+        arrays: Sequence[Any] = memories
+        for k, array in enumerate(arrays):
+            if isinstance(array, np.ndarray):
                 on_host[k] = array
             elif array.base.stream != STREAM:
                 streams.add(array.base.stream)
-            addresses.append(0 if k in on_host else array.address)
+            addresses.append(getattr(array, "address", 0))
         with context:
             staged = device.stage.send(on_host) if on_host else {}
             for k, address in staged.items():

@@ -55,7 +55,7 @@ class Stage:
         if self._room is None or self._room.size < size:
             self._room = None
             self._room = Block(self.context, size, zeroed=False)
-        addresses = {}
+        addresses: dict[int, int] = {}
         for span in spans:
             start = self._room.address + span.offset
             if span.high > span.low:
