@@ -63,11 +63,11 @@ class _Generator:
         self.args.append(number)
         return self.b.arg(type, bounds)
 
-    def buffer(self, type, shape):
-        padding = self.rng.choice([1, 1, 1, 2, 3])
+    def buffer(self, type, shape, *, plain=False):
+        padding = 1 if plain else self.rng.choice([1, 1, 1, 2, 3])
         numbers = self.data.integers(-9, 10, (*shape, padding)) * (0.25 if type.is_float else 1)
         self.arrays.append(numbers > 0 if type is u1 else numbers.astype(type.numpy))
-        dynamic = self.chance(0.4)
+        dynamic = not plain and self.chance(0.4)
         self.b.kernel.memories.append(Memory(Space.ARRAY if dynamic else Space.FIELD, huge=self.chance(0.15)))
         strides = list(self.arrays[-1].strides[:-1])
         if dynamic:
@@ -82,6 +82,7 @@ class _Generator:
         self.outputs = [self.buffer(type, shape) for type in self.types]
         self.values = [self.arg(type, type.wrap(rng.randint(-5, 9))) for type in self.types]
         self.targets = [(self.buffer(t, rng.choice([shape, [5]])), self.combiner(t)) for t in self.types]
+        self.elements = self.buffer(rng.choice(self.types), [*shape, rng.choice([2, 3, 4])], plain=True)
         self.tickets = self.buffer(i32, [3])
         totals = [(b.variable(b.const(t, 1)), self.combiner(t)) for t in self.types]
         for _ in range(rng.choice([1, 1, 2])):
@@ -109,7 +110,16 @@ class _Generator:
     def block(self, depth, length, *, store=False):
         marks = len(self.values), len(self.variables), len(self.locals)
         for _ in range(self.rng.randint(1, length)):
-            simple = [self.define, self.define, self.assign, self.assign, self.store, self.atomic, self.local]
+            simple = [
+                self.define,
+                self.define,
+                self.assign,
+                self.assign,
+                self.store,
+                self.store_element,
+                self.atomic,
+                self.local,
+            ]
             nested = [self.branch, self.branch, self.counted_loop, self.while_loop, self.guarded_read]
             self.rng.choice(simple + nested * (depth > 0))(depth)
         for buffer in self.outputs if store else ():
@@ -129,6 +139,11 @@ class _Generator:
         buffer = self.rng.choice(self.outputs)
         indices = self.some_cell(buffer) if self.carries else self.indices
         self.b.store(buffer, self.checked(buffer, indices), self.expression(buffer.type, 2))
+
+    def store_element(self, _):
+        values = [self.expression(self.elements.type, 1) for _ in range(self.elements.shape[-1])]
+        for k, value in enumerate(values):
+            self.b.store(self.elements, [*self.indices, k], value)
 
     def atomic(self, _):
         target, combine = self.rng.choice(self.targets + self.totals)

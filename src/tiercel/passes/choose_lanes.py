@@ -30,7 +30,9 @@ from tiercel.passes.serial_reductions import accumulating_ops, make_parallel
 _FEWEST_TRIPS = 32
 _WORTHWHILE = 1.3  # A change from the usual must look this much faster.
 _LARGEST_DOUBLED_BODY = 400
-_FEWEST_DOUBLED_STEPS = 8
+_LARGEST_QUADRUPLED_BODY = 12
+_MOST_LANES = 32
+_FEWEST_STEPS = 8
 _MOST_STACK = 512 << 10  # For the lanes' local arrays together.
 
 
@@ -72,28 +74,34 @@ class _Chooser:
         if self.always:
             return self.lanes, ""
         gain = self.gain_within(body)
-        if self.costs.across_lanes(loop) > (self.costs.scalar(body) - gain) * _WORTHWHILE:
+        if self.costs.across_lanes(loop) > (self.costs.scalar(body) - gain) * (_WORTHWHILE if gain else 1):
             return 1, "an inner loop makes better use of the lanes" if gain else "lanes would be idle or scattered"
-        return self.lanes * (2 if self.waits_on_itself(loop) else 1), ""
+        return self.lanes * self.registers(loop), ""
 
-    def waits_on_itself(self, loop: Value) -> bool:
-        """Whether two registers' worth of lanes would fill the time that one spends waiting for its own results."""
-        instructions = list(loop.blocks[0].walk())
-        if len(instructions) > _LARGEST_DOUBLED_BODY or not any(x.op in (ops.FOR, ops.WHILE) for x in instructions):
-            return False
-        if 4 * sum(inst.type is f64 for inst in instructions) > len(instructions):
-            return False  # These take two registers already.
+    def registers(self, loop: Value) -> int:
+        """How many registers' worth of lanes it takes to fill the time that one spends waiting for its results."""
+        body = list(loop.blocks[0].walk())
+        if len(body) > _LARGEST_DOUBLED_BODY or not any(x.op in (ops.FOR, ops.WHILE) for x in body):
+            return 1
+        wanted = 4 if len(body) <= _LARGEST_QUADRUPLED_BODY and 4 * self.lanes <= _MOST_LANES else 2
+        if 4 * sum(inst.type is f64 for inst in body) > len(body):
+            wanted //= 2  # These take two registers already.
         length, trips = extent(*axes(loop)[-1]), trip_count(loop)
-        idle = -length % (2 * self.lanes) - -length % self.lanes if length else 0
-        return (trips is None or trips >= _FEWEST_DOUBLED_STEPS * 2 * self.lanes) and 8 * idle <= (length or 0)
+        while wanted > 1:
+            lanes = wanted * self.lanes
+            idle = -length % lanes - -length % self.lanes if length else 0
+            if (trips is None or trips >= _FEWEST_STEPS * lanes) and 8 * idle <= (length or 0):
+                break
+            wanted //= 2
+        return wanted
 
     def gain_within(self, block: Block) -> float:
         nested = (inst for inst in block.body if inst.blocks)
-        return sum(self.gain(x) or sum(map(self.gain_within, x.blocks)) * self.costs.trips(x) for x in nested)
+        return sum(self.gain(x) or sum(map(self.gain_within, x.blocks)) * self.costs.runs(x) for x in nested)
 
     def gain(self, loop: Value) -> float:
         """What giving a serial loop the lanes would save; zero if it cannot have them, or should not."""
-        if loop.op is not ops.FOR or self.lanes == 1 or self.costs.trips(loop) < _FEWEST_TRIPS:
+        if loop.op is not ops.FOR or self.lanes == 1 or self.costs.runs(loop) < _FEWEST_TRIPS:
             return 0
         (body,) = loop.blocks
         if not (body.yields[0].op is ops.CONST and body.yields[0].attr) or effects_of(body).others - {ops.CHECK}:
@@ -101,10 +109,10 @@ class _Chooser:
         for inst in body.walk():
             if inst.op.combine or inst.op in (ops.PARALLEL, ops.DECLARE):
                 return 0
-            if inst.op is ops.FOR and self.costs.trips(inst) >= _FEWEST_TRIPS:
+            if inst.op is ops.FOR and self.costs.runs(inst) >= _FEWEST_TRIPS:
                 return 0
         scalar, vector = self.costs.scalar(body), self.costs.across_lanes(loop)
         if vector * _WORTHWHILE > scalar or accumulating_ops(self.kernel, loop) is None:
             return 0
         independent = is_independent(self.kernel, body, Dependence(loop, self.ranges))
-        return (scalar - vector) * self.costs.trips(loop) if independent else 0
+        return (scalar - vector) * self.costs.runs(loop) if independent else 0

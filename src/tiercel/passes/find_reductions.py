@@ -14,7 +14,8 @@ import dataclasses
 
 from tiercel.ir import Block, Buffer, DataType, Kernel, Op, Value, Variable, ops
 from tiercel.ir.rewrite import Rewriter
-from tiercel.ir.types import f64, u1
+from tiercel.ir.types import f64
+from tiercel.passes.bounds import in_bounds
 from tiercel.passes.loops import defined_in, parallel_loops
 from tiercel.passes.plan_loops import accumulators
 
@@ -78,9 +79,7 @@ class _Reducer(Rewriter):
     def deliver(self, target: Target, total: Value) -> None:
         b, (buffer, combine, _), indices = self.b, target, self.lookup(target[2])
         # If no iteration came to the atomic, its indices were never checked.
-        valid = b.const(u1, True)
-        for index, size in zip(indices, buffer.shape, strict=True):
-            valid &= ops.WITHIN(index, size.cast(index.type) if isinstance(size, Value) else min(size, index.type.high))
+        valid = in_bounds(buffer, indices)
 
         def combine_into_cell() -> None:
             b.store(buffer, indices, combine(b.load(buffer, indices).cast(total.type), total).cast(buffer.type))

@@ -1,4 +1,4 @@
-"""Guesses how long an iteration takes on its own, and how long as one lane of several."""
+"""Guesses how long an iteration takes on its own, and how long as one lane of several, in the units of `Op.cost`."""
 
 from __future__ import annotations
 
@@ -7,10 +7,15 @@ from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.ranges import Ranges
 
-# In the units of `Op.cost`, for each lane.
-_GATHER = 5.0
-_SCATTER = 6.0
-_LANES_IDLE_IN_A_RAGGED_LOOP = 0.4
+WIDEST_STRIDE = 4
+"""In cells. Up to here, wide accesses and shuffles beat a gather or a scatter."""
+
+_GATHER = 5.0  # For each lane.
+_SCATTER = 7.0
+_STRIDED = 1.0
+_MISPREDICTION = 10.0  # On average, for a branch that depends on the iteration.
+_ARM_TAKEN = 0.5
+_LANES_BUSY_IN_A_RAGGED_LOOP = 0.55
 
 _TRIPS_FROM_ARGUMENTS = 200
 _TRIPS_FROM_DATA = 10
@@ -21,27 +26,24 @@ class LaneCosts:
         self.ranges = ranges
         self.lanes = lanes
 
-    def trips(self, inst: Value) -> int:
-        """How often a control instruction runs its block."""
-        known = trip_count(inst)
-        if known is not None:
-            return known
-        if inst.op is ops.WHILE:
-            return _TRIPS_FROM_DATA
+    def runs(self, inst: Value) -> float:
+        """How often a control instruction runs each of its blocks."""
+        if inst.op is ops.IF or inst.op is ops.WHILE:
+            return _ARM_TAKEN if inst.op is ops.IF else _TRIPS_FROM_DATA
         length = self.ranges.form(inst.args[1]) - self.ranges.form(inst.args[0])
-        if not length.terms:
-            return max(0, length.constant)
+        known = trip_count(inst)
+        if known is not None or not length.terms:
+            return max(0, length.constant) if known is None else known
         # A length that is looked up is a row of a sparse matrix or a list of neighbours, unless it is one for all.
-        looked_up = any(
-            x.op not in (ops.ARG, ops.PARAM) and any(i.op is not ops.CONST for i in x.args) for x in length.terms
-        )
+        looked_up = any(x.op is not ops.ARG and any(i.op is not ops.CONST for i in x.args) for x in length.terms)
         return _TRIPS_FROM_DATA if looked_up else _TRIPS_FROM_ARGUMENTS
 
     def scalar(self, block: Block) -> float:
-        return sum(
-            inst.op.cost + sum(map(self.scalar, inst.blocks)) * self.trips(inst) if inst.blocks else inst.op.cost
-            for inst in block.body
-        )
+        total = 0.0
+        for inst in block.body:
+            total += sum(map(self.scalar, inst.blocks)) * self.runs(inst) if inst.blocks else inst.op.cost
+            total += _MISPREDICTION * (inst.op is ops.IF)
+        return total
 
     def across_lanes(self, loop: Value) -> float:
         """With the last index of `loop` across the lanes."""
@@ -54,37 +56,39 @@ class LaneCosts:
         total = 0.0
         for inst in block.body:
             if inst.blocks:
-                inner = sum(self._vector(x, index, divergence) for x in inst.blocks) * self.trips(inst)
-                total += inner / (1 - _LANES_IDLE_IN_A_RAGGED_LOOP * (inst in divergence.divergent_loops))
-            elif inst.op.combine:
-                total += inst.op.cost * self.lanes
-            elif inst.op in ops.ACCESSES and self._is_scattered(inst, index, divergence):
-                total += (_GATHER if inst.op is ops.LOAD else _SCATTER) * self.lanes
+                runs = 1 if inst.op is ops.IF and inst.args[0] in divergence.varying else self.runs(inst)
+                runs /= _LANES_BUSY_IN_A_RAGGED_LOOP if inst in divergence.divergent_loops else 1
+                total += sum(self._vector(inner, index, divergence) for inner in inst.blocks) * runs
+            elif inst.op in ops.ACCESSES:
+                total += inst.op.cost + self._cost_a_lane(inst, index, divergence) * self.lanes
             else:
                 total += inst.op.cost * (2 if inst.type is not None and inst.type.bits == 64 else 1)
         return total
 
-    def _is_scattered(self, access: Value, index: Value, divergence: Divergence) -> bool:
-        step, size = 0, int(access.attr.type.size)
-        for value, stride in zip(access.args, access.attr.strides, strict=False):
+    def _cost_a_lane(self, access: Value, index: Value, divergence: Divergence) -> float:
+        buffer = access.attr
+        scattered = access.op.cost if access.op.combine else _GATHER if access.op is ops.LOAD else _SCATTER
+        step = 0
+        for value, stride in zip(access.args, buffer.strides, strict=False):
             if value in divergence.varying:
                 pace = self._pace(value, index, divergence)
-                if pace is None or not isinstance(stride, int) or access.attr in divergence.per_lane:
-                    return True
+                if pace is None or not isinstance(stride, int) or buffer in divergence.per_lane:
+                    return scattered
                 step += pace * stride
-        return abs(step) > size * (4 if access.op is ops.LOAD else 1)
+        if abs(step) <= buffer.type.size:
+            return 0
+        return _STRIDED if abs(step) <= WIDEST_STRIDE * buffer.type.size and not access.op.combine else scattered
 
     def _pace(self, value: Value, index: Value, divergence: Divergence) -> int | None:
         """How far an integer moves from lane to lane, clamps and wraps aside; None if there is no telling."""
-        moving = [
-            (atom, factor) for atom, factor in self.ranges.form(value).terms.items() if atom in divergence.varying
-        ]
+        terms = self.ranges.form(value).terms
+        moving = [atom for atom in terms if atom in divergence.varying]
         if len(moving) != 1:
             return None if moving else 0
-        ((atom, factor),) = moving
+        (atom,) = moving
         if atom is index:
-            return factor
+            return terms[atom]
         if atom.op not in (ops.MIN, ops.MAX, ops.SELECT):
             return None
         paces = [self._pace(choice, index, divergence) for choice in atom.args[-2:]]
-        return None if None in paces else factor * max(pace or 0 for pace in paces)
+        return None if None in paces else terms[atom] * max(pace or 0 for pace in paces)

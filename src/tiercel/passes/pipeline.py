@@ -14,6 +14,7 @@ from tiercel.passes.find_reductions import find_reductions
 from tiercel.passes.flatten_branches import FlattenBranches
 from tiercel.passes.hoist_invariants import hoist_invariants
 from tiercel.passes.inline_calls import inline_calls
+from tiercel.passes.keep_cells_in_registers import keep_cells_in_registers
 from tiercel.passes.lower_random import lower_random
 from tiercel.passes.plan_loops import plan_loops
 from tiercel.passes.promote_locals import promote_locals
@@ -34,6 +35,12 @@ def simplify(kernel: Kernel) -> None:
     _Simplifier(kernel).run()
 
 
+def use_registers(kernel: Kernel) -> None:
+    if keep_cells_in_registers(kernel):
+        simplify(kernel)
+        remove_dead_code(kernel)
+
+
 def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
     """See `choose_lanes` for the arguments."""
     return (
@@ -46,6 +53,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         hoist_invariants,
         find_reductions,
         plan_loops,
+        use_registers,
         functools.partial(choose_lanes, lanes=lanes, always=always),
         expand_ops,
         split_borders,

@@ -65,7 +65,7 @@ class ShareLoads(Rewriter):
                     return cells[cell]
             else:
                 recent = list(cells.items())[-_MOST_REMEMBERED:]
-                layer[key] = {other: value for other, value in recent if _distinct(cell, other)}
+                layer[key] = {other: value for other, value in recent if are_distinct(cell, other)}
         result = super().visit(inst, args)
         if result is not None and op.combine is None:
             self.known[-1].setdefault(key, {})[cell] = result if op is ops.LOAD else args[-1]
@@ -81,7 +81,7 @@ def split_constant(index: Value) -> tuple[Value | None, int]:
     return index, 0
 
 
-def _distinct(one: Cell, other: Cell) -> bool:
+def are_distinct(one: Cell, other: Cell) -> bool:
     if one[0] is not other[0]:
         return False
     for x, y in zip(reversed(one[1]), reversed(other[1]), strict=True):

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiercel.ir import Block, Buffer, DataType, Op, Value, ops
 from tiercel.ir.types import i32, i64, u1, u8
+from tiercel.passes.lane_costs import WIDEST_STRIDE
+from tiercel.targets.cpu.interleaving import find_element_stores
 from tiercel.targets.cpu.lane_helpers import lane_helper
 from tiercel.targets.cpu.lanes import Affine, LaneEmitter
 from tiercel.targets.cpu.scalar import CpuModule
@@ -13,8 +17,6 @@ from tiercel.targets.cpu.vectors import ZEROS, Mask
 from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.emitter import local_size
 from tiercel.targets.llvm.writer import FunctionWriter, mangle, scalar_type
-
-_WIDEST_STRIDE = 4  # In cells. Up to here, one wide load and a shuffle beat a gather.
 
 
 class Address(NamedTuple):
@@ -29,6 +31,9 @@ class Address(NamedTuple):
 class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
+        self.element_stores = find_element_stores(body, arrays_overlap=self.kernel.arrays_overlap)
+        self.rare = False
+        """Whether the code being written seldom runs, so that its size matters more than its speed."""
         self.index_is_natural = False
         """Whether the loop index is known not to be negative."""
         self.lane_handlers |= {ops.DECLARE: self.lane_declare, ops.LOAD: self.lane_load, ops.STORE: self.lane_store}
@@ -155,7 +160,7 @@ class MemoryEmitter(LaneEmitter):
                 mask = None
             if cells == 0:
                 return v.splat(type, atomics.load(w, type, address.pointer))
-            if abs(cells) <= (_WIDEST_STRIDE if mask is None else 1):
+            if abs(cells) <= (1 if mask is not None and self.rare else WIDEST_STRIDE):
                 self.note(inst, "adjacent cells" if abs(cells) == 1 else f"a wide load, every {abs(cells)} cells")
                 if mask is None:
                     return self.load_run(type, address.pointer, cells)
@@ -164,7 +169,7 @@ class MemoryEmitter(LaneEmitter):
                     return w.call(f"@llvm.masked.load.{mangle(v.type(type))}.p0", v.type(type), *args)
                 whole = [
                     lambda: [self.load_run(type, address.pointer, cells)],
-                    lambda: [self.gather(type, address, mask)],
+                    lambda: [self.gather(type, address, mask, rare=True)],
                 ]
                 return w.conditional(v.all(mask), whole[0], whole[1], [v.type(type)], likely=True)[0]
         self.note(inst, "a gather: " + _why_scattered(address))
@@ -188,9 +193,9 @@ class MemoryEmitter(LaneEmitter):
             result = v.shuffle(v.type(type), result, picks, part)
         return result
 
-    def gather(self, type: DataType, address: Address, mask: Mask) -> str:
+    def gather(self, type: DataType, address: Address, mask: Mask, *, rare: bool = False) -> str:
         v = self.v
-        if not self.module.machine.gathers(type.bits):
+        if not self.module.machine.gathers(type.bits, quickly=not (self.rare or rare)):
             return self.load_each(type, address, mask)
         pointers_type, pointers = self.pointers(address)
         args = (pointers_type, f"align 1 {pointers}"), (v.flags_type, v.flags(mask)), (v.type(type), ZEROS)
@@ -213,10 +218,36 @@ class MemoryEmitter(LaneEmitter):
     # Stores.
 
     def lane_store(self, inst: Value) -> None:
-        if inst not in self.varying and inst.attr not in self.divergence.per_lane:
+        uniform = self.varying.isdisjoint(self.element_stores.get(inst, [inst]))
+        if uniform and inst.attr not in self.divergence.per_lane:
             self.store(inst)
             return
-        self.store_cells(inst, _stored(inst.attr.type), self.lane_address(inst), self.to_memory(inst.args[-1]))
+        stores = self.element_stores.get(inst, [inst])
+        if inst is not stores[-1]:
+            return
+        type, addresses = _stored(inst.attr.type), [self.lane_address(store) for store in stores]
+        parts = [self.to_memory(store.args[-1]) for store in stores]
+
+        def one_by_one() -> None:
+            for store, address, part in zip(stores, addresses, parts, strict=True):
+                self.store_cells(store, type, address, part)
+
+        if len(stores) == 1 or addresses[0].offsets is not None or addresses[0].step != len(stores) * type.size:
+            one_by_one()
+        elif self.mask is None:
+            self.store_interleaved(inst, type, addresses[0].pointer, parts)
+        else:
+            together = functools.partial(self.store_interleaved, inst, type, addresses[0].pointer, parts)
+            self.w.conditional(self.v.all(self.mask), together, one_by_one)
+
+    def store_interleaved(self, inst: Value, type: DataType, pointer: str, parts: Sequence[str]) -> None:
+        self.note(inst, "whole elements, side by side")
+        v, lanes, count = self.v, self.lanes, len(parts)
+        padded = [*parts, "poison", "poison"]
+        pairs = [v.shuffle(v.type(type), padded[k], range(2 * lanes), padded[k + 1]) for k in (0, 2)]
+        picks = [part * lanes + lane for lane in range(lanes) for part in range(count)]
+        cells = v.shuffle(f"<{2 * lanes} x {scalar_type(type)}>", pairs[0], picks, pairs[1])
+        self.w.do(f"store <{count * lanes} x {scalar_type(type)}> {cells}, ptr {pointer}, align 1")
 
     def store_cells(self, inst: Value, type: DataType, address: Address, values: str) -> None:
         w, v, machine, mask = self.w, self.v, self.module.machine, self.mask

@@ -40,9 +40,10 @@ class Machine:
         """Whether there is a masked load and store of adjacent cells of this width."""
         return self.has_mask_registers or (self.lanes == 8 and bits >= 32)
 
-    def gathers(self, bits: int) -> bool:
+    def gathers(self, bits: int, *, quickly: bool) -> bool:
         # AMD's 8-lane gather is microcoded, and slower than eight loads.
-        return bits >= 32 and (self.has_mask_registers or (self.lanes == 8 and not self.cpu.startswith("znver")))
+        slow = self.lanes == 8 and self.cpu.startswith("znver")
+        return self.lanes >= 8 and bits >= 32 and not (quickly and slow)
 
     def scatters(self, bits: int) -> bool:
         return self.has_mask_registers and bits >= 32

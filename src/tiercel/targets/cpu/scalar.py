@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tiercel.ir import Kernel, Memory, Value, ops
 from tiercel.ir.types import DataType, f16, f32
 from tiercel.passes.loops import cost, trip_count
+from tiercel.passes.share_loads import split_constant
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Shared
 from tiercel.targets.cpu.machine import Machine
@@ -15,6 +16,7 @@ from tiercel.targets.llvm.writer import FunctionWriter, Module, scalar_type
 
 SHARED = f"@{abi.SHARED_SYMBOL}"
 _LONG = 1_000_000  # The cost of a loop that is worth interrupting.
+_USUAL_ARRAY = 10_000
 
 
 class CpuModule(Module):
@@ -80,8 +82,13 @@ class ScalarEmitter(Emitter):
         self.w.call(report, "void", ("ptr", self.frame), ("i64", str(inst.attr)), ("ptr", record))
 
     def poll(self, loop: Value) -> None:
-        trips = trip_count(loop)
-        if trips is None or trips * cost(loop.blocks[0]) > _LONG:
+        (body,), trips = loop.blocks, trip_count(loop)
+        if loop.op is ops.FOR and trips is None:
+            # A loop that walks along an array is no longer than the array.
+            walked = (split_constant(index)[0] for x in body.body if x.op in ops.ACCESSES for index in ops.indices(x))
+            innermost = not any(x.op in (ops.FOR, ops.WHILE, ops.PARALLEL) for x in body.walk())
+            trips = _USUAL_ARRAY if innermost and body.params[0] in walked else None
+        if trips is None or trips * cost(body) > _LONG:
             self.poll_now()
 
     def poll_now(self) -> None:

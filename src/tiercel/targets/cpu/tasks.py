@@ -211,6 +211,7 @@ class TaskEmitter(MemoryEmitter):
         types, split = ["i64", *self.sum_types], interior_branch(self.task.loop)
 
         def run(block: Block, bound: str, masked: bool, column: str, *sums: str) -> tuple[str, Sequence[str]]:
+            self.rare = split is not None and block is split.blocks[1]
             following = self.one_step(block, column, self.within(column, bound) if masked else None, sums)
             column = w.binary("add nsw", "i64", column, lanes)
             return w.binary("icmp slt", "i64", column, bound), [column, *following]
