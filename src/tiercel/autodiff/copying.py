@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from tiercel.autodiff.outline import carried, is_serial_loop
-from tiercel.autodiff.rules import ATTACH, DETACH
+from tiercel.autodiff.rules import ATTACH, DETACH, FOLLOW
 from tiercel.ir import Block, Buffer, Builder, DataType, Function, Kernel, Value, Variable, builder, ops
 from tiercel.ir.rewrite import Rewriter
 
@@ -98,7 +98,7 @@ class Unmarking(Copier):
     """Drops the marks that only derivatives heed."""
 
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
-        return args[0] if inst.op is ATTACH or inst.op is DETACH else super().visit(inst, args)
+        return args[0] if inst.op in (ATTACH, DETACH, FOLLOW) else super().visit(inst, args)
 
 
 class Pairing(Copier):

@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from tiercel.autodiff.rules import ATTACH, DETACH
+from tiercel.autodiff.rules import ATTACH, FOLLOW
 from tiercel.ir import Value, builder, ops
 
 Matrix = list[list[Value]]
@@ -47,6 +47,8 @@ def _product(a: Matrix, b: Matrix) -> Matrix:
 def _turned(vectors: Matrix, angle: Callable[[int, int], Value]) -> list[Value]:
     """Orthogonal vectors, with the derivative `vectors @ W` for the antisymmetric W that has these upper entries."""
     n = len(vectors)
+    if n == 1:
+        return vectors[0]
     spin = {(i, j): angle(i, j) for i, j in itertools.combinations(range(n), 2)}
     spin |= {(j, i): -value for (i, j), value in spin.items()}
     return [
@@ -72,10 +74,6 @@ def _spread(values: Sequence[Value], gap: Value) -> list[Value]:
     return moved
 
 
-def _nearby(values: Sequence[Value], moved: Sequence[Value]) -> list[Value]:
-    return [value + DETACH(near - value) for value, near in zip(values, moved, strict=True)]
-
-
 def _diagonal(values: Sequence[Value], nearby: Sequence[Value], change: Matrix) -> list[Value]:
     return [ATTACH(value, ATTACH(nearby[i], change[i][i])) for i, value in enumerate(values)]
 
@@ -86,7 +84,7 @@ def _svd(matrix: Sequence[Value], results: Sequence[Value]) -> Factors:
     gap = _least_gap(sigma)
     # A value may be negative, so sums divide as well as differences: the magnitudes must differ, and stay positive.
     lifted = [abs(x) + ops.MAX(4 * gap - abs(x), 0) * 0.5 for x in sigma]
-    near = _nearby(sigma, [ops.COPYSIGN(x, sign) for x, sign in zip(_spread(lifted, gap), sigma, strict=True)])
+    near = [FOLLOW(ops.COPYSIGN(moved, x), x) for moved, x in zip(_spread(lifted, gap), sigma, strict=True)]
     p = _product(_product(_transposed(u), _square(matrix)), v)
 
     def together(i: int, j: int) -> Value:
@@ -104,7 +102,7 @@ def _svd(matrix: Sequence[Value], results: Sequence[Value]) -> Factors:
 def _sym_eig(matrix: Sequence[Value], results: Sequence[Value]) -> Factors:
     size = len(matrix)
     eigenvalues, vectors = results[:-size], _square(results[-size:])
-    near = _nearby(eigenvalues, _spread(eigenvalues, _least_gap(eigenvalues)))
+    near = list(map(FOLLOW, _spread(eigenvalues, _least_gap(eigenvalues)), eigenvalues))
     p = _product(_product(_transposed(vectors), _square(matrix)), vectors)
     values = _diagonal(eigenvalues, near, p)
     turned = _turned(vectors, lambda i, j: (p[i][j] + p[j][i]) * (0.5 / (near[j] - near[i])))

@@ -12,11 +12,14 @@ DETACH = Op("detach", ops.same_float, lambda _, x: x, lambda out, x: (None,), co
 """Its operand, as a constant."""
 ATTACH = Op("attach", ops.same_float, lambda _, x, y: x, lambda out, x, y: (None, 1), cost=0)
 """The value of its first operand with the derivative of its second."""
+FOLLOW = Op("follow", ATTACH.typing, ATTACH.evaluate, ATTACH.partials, cost=0)
+"""The same, but a reverse kernel keeps it, for the sake of second derivatives."""
 SCALE = Op("scale", ops.same_float, lambda _, x, y: x * y if x else 0.0, lambda out, x, y: (y, x), cost=2)
 """A product that is zero whenever its first operand is, even if the second is infinite or NaN."""
 
 expands(DETACH)(lambda x: x)
 expands(ATTACH)(lambda x, y: x)
+expands(FOLLOW)(lambda x, y: x)
 expands(SCALE)(lambda x, y: x.eq(0).select(0, x * y))
 
 _POLYNOMIAL = frozenset({ops.MUL, ops.FMA})
