@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import operator
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +23,8 @@ AnyArray = ArrayArgument
 DataTypeCxx = DataType
 GGUI_AVAILABLE = importlib.util.find_spec("tiercel.ui") is not None
 cook_dtype = scalar_type
+add, sub, mul, truediv, floordiv = operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv
+mod, neg = operator.mod, operator.neg
 trace, debug, info, warn, error, critical = (partial(log.log, level) for level in log.LEVELS)
 with_cuda, with_metal, with_vulkan = (partial(is_arch_supported, x) for x in (Arch.cuda, Arch.metal, Arch.vulkan))
 

@@ -30,7 +30,7 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "lang.kernel_impl": ("lang.kernel", "lang.func"),
     "lang.matrix": ("lang.matrix", "lang.matrix_types"),
     "lang.misc": (_INTERNALS, "runtime.backends"),
-    "lang.ops": ("lang.ops",),
+    "lang.ops": ("lang.ops", _INTERNALS),
     "lang.runtime_ops": (),
     "lang.simt": ("simt",),
     "lang.simt.block": ("simt.block",),

@@ -142,11 +142,12 @@ def _logical(frame: Frame, node: ast.BoolOp) -> Any:
 
 def _conditionally(frame: Frame, node: ast.expr) -> Any:
     """Evaluates an operand that may be skipped. What it binds does not outlive it."""
-    current, mark = staging(), frame.open_scope()
+    current = staging()
+    frame.open_scope()
     current.depth += 1
     value = frame.run(node)
     current.depth -= 1
-    frame.close_scope(mark)
+    frame.close_scope()
     return value
 
 
@@ -274,11 +275,11 @@ def _comprehend(frame: Frame, clauses: Sequence[ast.comprehension], produce: Cal
     iterable = frame.run(clause.iter)
     frame.at(clause.iter)
     for item in iterable:
-        mark = frame.open_scope()
+        frame.open_scope()
         bind_constants(frame, clause.target, item, "it is the variable of a comprehension")
         if all(frame.run(condition) for condition in clause.ifs):
             results += _comprehend(frame, clauses[1:], produce)
-        frame.close_scope(mark)
+        frame.close_scope()
     return results
 
 

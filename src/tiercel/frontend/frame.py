@@ -104,6 +104,7 @@ class Frame:
         self.last_static: ast.AST | None = None
         """The latest call of `ti.static` that was evaluated."""
         self._shadowed: list[tuple[str, Any, str | None]] = []
+        self._marks: list[int] = []
         self._positions: dict[ast.AST, Position] = {}
 
     def run(self, node: ast.AST) -> Any:
@@ -135,10 +136,15 @@ class Frame:
         if fixed:
             self.fixed[name] = fixed
 
-    def open_scope(self) -> int:
-        return len(self._shadowed)
+    def is_own(self, name: str) -> bool:
+        """Whether the innermost block has bound this name."""
+        return name in self.names and any(bound == name for bound, _, _ in self._shadowed[self._marks[-1] :])
 
-    def close_scope(self, mark: int) -> None:
+    def open_scope(self) -> None:
+        self._marks.append(len(self._shadowed))
+
+    def close_scope(self) -> None:
+        mark = self._marks.pop()
         while len(self._shadowed) > mark:
             name, value, fixed = self._shadowed.pop()
             del self.names[name]
@@ -158,6 +164,6 @@ class Frame:
                 return
 
     def run_scope(self, body: Sequence[ast.stmt]) -> None:
-        mark = len(self._shadowed)
+        self.open_scope()
         self.run_block(body)
-        self.close_scope(mark)
+        self.close_scope()

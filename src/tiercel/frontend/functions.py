@@ -44,6 +44,7 @@ def _run(frame: Frame, node: Definition) -> Any:
                 "under a ti.static() condition: use ti.real_func for recursion"
             )
         current.inlining += 1
+        frame.open_scope()
         if isinstance(node, ast.Lambda):
             frame.returned.offer(load(frame.run(node.body)))
         else:

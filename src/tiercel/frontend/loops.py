@@ -20,13 +20,13 @@ from tiercel.ir.types import u1
 
 
 def _iteration(frame: Frame, node: ast.For | ast.While, region: Region, bind: Callable[[], None] | None = None) -> None:
-    mark = frame.open_scope()
+    frame.open_scope()
     if bind:
         bind()
     frame.regions.append(region)
     frame.run_block(node.body)
     frame.regions.pop()
-    frame.close_scope(mark)
+    frame.close_scope()
 
 
 def _refuse_else(frame: Frame, node: ast.For | ast.While) -> None:
@@ -100,7 +100,7 @@ def _loop(frame: Frame, node: ast.For, iterable: Loopable) -> None:
             frame.at(target)
             if not isinstance(target, ast.Name):
                 raise TaichiSyntaxError("a loop variable must be a plain name")
-            if target.id in frame.names and target.id != "_":
+            if target.id in frame.names and target.id != "_" and not iterable._may_shadow:
                 raise TaichiSyntaxError(f"`{target.id}` is a variable already: give the loop variable a new name")
             frame.bind(target.id, declare(value) if target.id in assigned else value)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tiercel.errors import OutOfBoundsError, TaichiTypeError
+from tiercel.errors import OutOfBoundsError, TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend.expr import Expr, value_of
 from tiercel.frontend.staging import staging
 from tiercel.ir import DataType, Op, Position, Site, Value, Variable, builder, ops
@@ -82,9 +82,10 @@ class _Test(NamedTuple):
 class Bounds:
     """What must hold before a subscript may be followed. It is tested where the access is made."""
 
-    __slots__ = ("position", "scope", "tests")
+    __slots__ = ("clamps", "position", "scope", "tests")
 
-    def __init__(self, outer: Bounds | None = None) -> None:
+    def __init__(self, outer: Bounds | None = None, *, clamps: bool = False) -> None:
+        self.clamps: bool = outer.clamps if outer else clamps
         self.tests: list[_Test] = list(outer.tests) if outer else []
         self.position = active.builder.position
         self.scope: object = None
@@ -103,6 +104,8 @@ class Bounds:
             if origin and origin[axis]:
                 index = index - origin[axis]
             limit = extent.cast(index.type) if isinstance(extent, Value) else b.const(index.type, extent)
+            if self.clamps:
+                index = ops.MAX(ops.MIN(index, limit - 1), 0)
             holds = b.apply(ops.WITHIN, index, limit)
             if holds.op is not ops.CONST or not holds.attr:
                 self.tests.append(_Test(holds, given, axis, shape, origin, self.position))
@@ -209,7 +212,7 @@ class Chosen(Place):
 
 
 def not_assignable() -> Exception:
-    return TaichiTypeError(
+    return TaichiSyntaxError(
         "this cannot be assigned: it is a temporary result or a compile-time constant. "
         "Copy it into a variable first, or keep the value in a field"
     )

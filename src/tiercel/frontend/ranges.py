@@ -15,6 +15,8 @@ from tiercel.layout.domains import Box, Domain, Mapped
 
 class Loopable:
     __slots__ = ()
+    _may_shadow = False
+    """Whether the loop's variables may have the names of others."""
 
     def _domain(self) -> Domain:
         raise NotImplementedError

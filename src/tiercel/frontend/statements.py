@@ -90,7 +90,7 @@ def _is_fresh_name(frame: Frame, targets: Sequence[ast.expr]) -> bool:
 
 def _name_constants(frame: Frame, target: ast.expr, value: Any) -> None:
     for name, item in unpacked(frame, target, value):
-        if isinstance(name, ast.Name) and name.id in frame.names:
+        if isinstance(name, ast.Name) and frame.is_own(name.id):
             frame.at(name)
             raise TaichiSyntaxError(f"`{name.id}` exists already, so ti.static() cannot define it: use a new name")
         bind_constants(frame, name, item, "it was defined by ti.static()")

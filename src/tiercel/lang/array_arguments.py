@@ -19,7 +19,6 @@ from tiercel.frontend.staging import staging
 from tiercel.frontend.values import assign, load
 from tiercel.ir import Buffer, DataType, Memory, Space, Value, builder
 from tiercel.ir.types import i32, i64
-from tiercel.lang import ops
 from tiercel.lang.container import MatrixElements
 from tiercel.lang.elements import element, indices_of
 from tiercel.lang.field import for_each
@@ -78,10 +77,7 @@ class ArrayArgument(Loopable, MatrixElements):
         self.shape = tuple(map(Expr, self._cells.shape))
 
     def __getitem__(self, key: Any) -> Any:
-        indices = indices_of(key, len(self.shape))
-        if self._clamps:
-            indices = [ops.max(ops.min(index, n - 1), 0) for index, n in zip(indices, self.shape, strict=True)]
-        return element(self._cells, indices)
+        return element(self._cells, indices_of(key, len(self.shape)), clamps=self._clamps)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         assign(self[key], load(value))

@@ -177,7 +177,8 @@ class Container(Exchange):
             raise TypeError(f"from_numpy() takes a NumPy array, not {described(arr)}")
         shape, given = self.shape, arr.shape
         wanted = shape + self._element_shape
-        if given[: len(shape)] != shape or _squeezed(given[len(shape) :]) != _squeezed(self._element_shape):
+        is_padded = self._element_shape and _squeezed(given[len(shape) :]) == _squeezed(self._element_shape)
+        if given != wanted and not (is_padded and given[: len(shape)] == shape):
             raise ArrayMismatchError(f"an array of shape {wanted} is needed here, not one of shape {given}")
         self._touch(None, written=True, source=source).write(np.asarray(arr).reshape(wanted), self._component)
 

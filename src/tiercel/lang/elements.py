@@ -34,9 +34,11 @@ def indices_of(key: Any, rank: int) -> Sequence[Any]:
     return indices
 
 
-def element(cells: Cells, indices: Sequence[Any], component: Index = ()) -> Cell | StoredMatrix:
+def element(
+    cells: Cells, indices: Sequence[Any], component: Index = (), *, clamps: bool = False
+) -> Cell | StoredMatrix:
     """In a kernel."""
-    bounds = Bounds()
+    bounds = Bounds(clamps=clamps)
     index = bounds.admit(indices, cells.shape, cells.origin)
     if len(component) < len(cells.element_shape):
         return StoredMatrix(cells, index, bounds)

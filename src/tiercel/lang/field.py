@@ -52,7 +52,7 @@ class PlainField(Container, Field):
     def __init__(self, leaf: Leaf, component: Index = (), whole: PlainField | None = None) -> None:
         super().__init__(leaf, component)
         self._whole = whole
-        self.name = leaf.name
+        self.name = self._name = leaf.name
 
     def _leaves(self) -> Sequence[Leaf]:
         return [self._leaf.part(self._component) if self._component else self._leaf]

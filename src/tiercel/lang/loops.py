@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from tiercel.errors import TaichiCompilationError, TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import TaichiCompilationError, TaichiTypeError
 from tiercel.frontend.builtins import static
 from tiercel.frontend.expr import Expr, described, value_of
 from tiercel.frontend.ranges import Loopable, loop_bound
@@ -23,6 +23,8 @@ def _is_integer(x: Any) -> bool:
 
 class ndrange(Loopable):
     """Every combination of indices. Each argument is an end, or a pair of a start and an end."""
+
+    _may_shadow = True
 
     def __init__(self, *args: Any) -> None:
         self.bounds = [load(tuple(x) if isinstance(x, tuple | list | Matrix) else (0, x)) for x in args]
@@ -41,6 +43,8 @@ class ndrange(Loopable):
 
 class grouped(Loopable):
     """Gives a loop its indices as one vector."""
+
+    _may_shadow = True
 
     def __init__(self, x: Any) -> None:
         if not isinstance(x, Loopable) or isinstance(x, grouped):
@@ -104,6 +108,6 @@ def static_print(*args: Any, **kwargs: Any) -> None:
 def static_assert(cond: Any, msg: str | None = None) -> None:
     """Stops the compilation unless `cond` holds."""
     if isinstance(cond, Expr):
-        raise TaichiSyntaxError("ti.static_assert() needs a compile-time condition: use `assert` for this one")
+        raise TaichiTypeError("ti.static_assert() needs a compile-time condition: use `assert` for this one")
     if not cond:
         raise TaichiCompilationError(msg or "this static assertion does not hold")

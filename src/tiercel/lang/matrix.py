@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tiercel.errors import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import TaichiIndexError, TaichiTypeError
 from tiercel.frontend.annotations import cast_number, cast_numbers, cast_scalar, scalar_type
 from tiercel.frontend.arithmetic import promote
 from tiercel.frontend.expr import NUMBERS, SCALARS, Expr, converted, described, value_of
@@ -22,6 +22,7 @@ from tiercel.frontend.values import assign, declare, load
 from tiercel.ir import DataType, ops
 from tiercel.ir.types import i32
 from tiercel.lang.matrix_algebra import Algebra, Shape, quotient
+from tiercel.lang.swizzles import add_swizzles
 
 MOST_IN_REGISTERS = 16
 _PLAIN = {float, int, bool}
@@ -384,7 +385,13 @@ class Matrix(Algebra):
         return MatrixType(n, m, dtype).ndarray(shape, needs_grad)
 
 
-class Vector(Matrix):
+class _AnyVector(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        """Elements of vector fields count as vectors too."""
+        return isinstance(value, Matrix) and value.ndim == 1 if cls is Vector else super().__instancecheck__(value)
+
+
+class Vector(Matrix, metaclass=_AnyVector):
     """`Vector([1, 2, 3])`: a matrix with one index."""
 
     __slots__ = ()
@@ -411,29 +418,4 @@ def _filled(number: int, dtype: Any, n: int, m: int | None) -> Matrix:
     return of(shape, [cast_scalar(number, type)] * math.prod(shape), type)
 
 
-def _swizzle(name: str, letters: str) -> property:
-    offsets = list(map(letters.index, name))
-    last = max(offsets)
-
-    def check(vector: Matrix) -> None:
-        if last >= vector._shape[0] or vector._shape[1:] > (1,):
-            raise TaichiSyntaxError(f"{described(vector)} has no component `{name}`")
-
-    def get(vector: Matrix) -> Any:
-        check(vector)
-        return vector._at(last) if len(name) == 1 else of((len(name),), list(map(vector._at, offsets)), vector._dtype)
-
-    def put(vector: Matrix, value: Any) -> None:
-        check(vector)
-        entries = [value] * len(name) if isinstance(value, SCALARS) else load(list(value))
-        if len(entries) != len(name):
-            raise TaichiRuntimeError(f"`{name}` takes {len(name)} values, not {len(entries)}")
-        for offset, entry in zip(offsets, entries, strict=True):
-            vector[(offset, 0)[: vector.ndim]] = entry
-
-    return property(get, put)
-
-
-for _letters, _length in itertools.product(("xyzw", "rgba", "stpq"), range(1, 5)):
-    for _name in map("".join, itertools.product(_letters, repeat=_length)):
-        setattr(Matrix, _name, _swizzle(_name, _letters))
+add_swizzles(Matrix)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tiercel.errors import TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import TaichiSyntaxError
 from tiercel.frontend.annotations import CompoundType, scalar_type
 from tiercel.frontend.expr import SCALARS, described
 from tiercel.ir import DataType
@@ -65,6 +65,11 @@ class MatrixType(ElementType):
     def get_shape(self) -> tuple[int, ...]:
         return self._shape
 
+    def element_type(self) -> Any:
+        return self.dtype
+
+    shape = get_shape
+
     def __call__(self, *args: Any) -> Matrix:
         scalars, size = _scalars(args), math.prod(self._shape)
         if len(scalars) == 1:
@@ -87,7 +92,7 @@ class MatrixType(ElementType):
 
     def _admit(self, value: Any, name: str) -> Any:
         if not isinstance(value, list | tuple) and not (isinstance(value, Matrix) and self._fits(value._shape)):
-            raise TaichiTypeError(f"`{name}` is annotated as {self}, but is given {described(value)}")
+            raise TaichiSyntaxError(f"`{name}` is annotated as {self}, but is given {described(value)}")
         return super()._admit(value, name)
 
     def __instancecheck__(self, value: Any) -> bool:

@@ -45,7 +45,7 @@ class StructContainer(Exchange, Loopable):
         self.field_dict = containers
         self._first = next(iter(containers.values()))
         for name, container in containers.items():
-            if not hasattr(type(self), name):
+            if not isinstance(getattr(type(self), name, None), property):  # A member hides a method of its name.
                 setattr(self, name, container)
 
     @cached_property
