@@ -181,6 +181,8 @@ class _Generator:
     def counted_loop(self, depth):
         most = 35 if depth == 3 and self.chance(0.3) else 3
         begin, end = (self.any_value(i32) % 4 if self.chance(0.4) else number for number in (0, most))
+        if self.chance(0.15):
+            begin, end = ops.MAX(self.indices[-1] - 2, 0), ops.MIN(self.any_value(i32), self.indices[-1] + 2)
         with self.b.loop(begin, end) as loop:
             self.values.append(loop.index)
             self.block(depth - 1, 3)

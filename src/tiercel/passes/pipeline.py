@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from tiercel.ir import Kernel
 from tiercel.ir.text import show
 from tiercel.ir.verify import verify
+from tiercel.passes.align_windows import align_windows
 from tiercel.passes.choose_lanes import choose_lanes
 from tiercel.passes.expand_ops import expand_ops
 from tiercel.passes.find_reductions import find_reductions
@@ -49,6 +50,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         lower_random,
         *([sink_short_axes] if lanes > 1 else []),
         simplify,
+        *([align_windows] if lanes > 1 else []),
         remove_dead_code,
         hoist_invariants,
         find_reductions,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tiercel.ir import Kernel, Memory, Value, ops
+from tiercel.ir import Block, Kernel, Memory, Value, ops
 from tiercel.ir.types import DataType, f16, f32
 from tiercel.passes.loops import cost, trip_count
 from tiercel.passes.share_loads import split_constant
@@ -17,6 +17,8 @@ from tiercel.targets.llvm.writer import FunctionWriter, Module, scalar_type
 SHARED = f"@{abi.SHARED_SYMBOL}"
 _LONG = 1_000_000  # The cost of a loop that is worth interrupting.
 _USUAL_ARRAY = 10_000
+_LONGEST_BLOCK = 1500
+_PIECE_OF_A_LONG_BLOCK = 150
 
 
 class CpuModule(Module):
@@ -44,6 +46,18 @@ class ScalarEmitter(Emitter):
         callee = ScalarEmitter(self.module, writer, frame)
         callee.poll_now()  # Recursion can take as long as any loop.
         return callee
+
+    def block(self, block: Block) -> None:
+        if len(block.body) <= _LONGEST_BLOCK:
+            super().block(block)
+            return
+        # LLVM takes quadratic time over one basic block, and joins again any that an ordinary branch parts.
+        for first in range(0, len(block.body), _PIECE_OF_A_LONG_BLOCK):
+            following = self.w.label()
+            self.w.do(f'callbr void asm sideeffect "", ""() to label %{following} []')
+            self.w.begin(following)
+            for inst in block.body[first : first + _PIECE_OF_A_LONG_BLOCK]:
+                self.instruction(inst)
 
     def read(self, record: str, offset: int, type: str = "i64") -> str:
         return self.w.emit(f"load {type}, ptr {self.w.offset(record, int(offset))}")
