@@ -126,6 +126,10 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 
 # Imported at first use, so that a program pays only for what it needs. Each is "module" or "module:attribute".
 _ON_DEMAND = {
+    "GUI": "tiercel.ui.gui:GUI",
+    "hex_to_rgb": "tiercel.ui.pixels:hex_to_rgb",
+    "rgb_to_hex": "tiercel.ui.pixels:rgb_to_hex",
+    "ui": "tiercel.ui",
     "_lib": "tiercel.dropin:_lib",
     "ad": "tiercel.ad",
     "Format": "tiercel.types.formats:Format",

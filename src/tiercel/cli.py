@@ -23,6 +23,15 @@ EXAMPLES = Path(__file__).with_name("examples")
 _PACKAGES = ("tiercel", "numpy", "llvmlite", "pillow", "torch", "scipy", "cuda-bindings", "wgpu")
 
 
+def _run_recorded(script: Path, options: argparse.Namespace) -> int:
+    if options.frames is None and options.record is None:
+        return _run_script(script, options.arguments)
+    from tiercel.ui.recording import recorded
+
+    with recorded(options.frames, options.record):
+        return _run_script(script, options.arguments)
+
+
 def _run_script(script: Path, arguments: Sequence[str]) -> int:
     if not script.is_file():
         sys.exit(f"tiercel: there is no script {script}")
@@ -42,7 +51,7 @@ def _run_script(script: Path, arguments: Sequence[str]) -> int:
 
 def run(options: argparse.Namespace) -> int:
     """Run a Taichi script on Tiercel, unmodified."""
-    return _run_script(options.script, options.arguments)
+    return _run_recorded(options.script, options)
 
 
 def explain(options: argparse.Namespace) -> int:
@@ -64,7 +73,7 @@ def example(options: argparse.Namespace) -> int:
     if options.print:
         print(scripts[options.name].read_text("utf-8"), end="")
         return 0
-    return _run_script(scripts[options.name], options.arguments)
+    return _run_recorded(scripts[options.name], options)
 
 
 def _version(package: str) -> str:
@@ -136,7 +145,13 @@ def _parser() -> argparse.ArgumentParser:
     sub[example].add_argument("-p", "--print", action="store_true", help="print its source and do not run it")
     sub[example].add_argument("name", nargs="?")
     for command in (run, explain, example):
+        sub[command].add_argument("--frames", type=int, metavar="N", help="close each window after N frames")
+        sub[command].add_argument(
+            "--record", type=Path, metavar="FILE", help="save the frames as a .gif or .mp4, or the last as a .png"
+        )
+    for command in (run, explain):
         sub[command].add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the script")
+    sub[example].set_defaults(arguments=[])
     sub[cache].add_argument("action", nargs="?", choices=["show", "clean"], default="show")
     sub[cache].add_argument("-p", "--path", type=Path, help="a folder other than the default one")
     return parser

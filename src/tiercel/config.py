@@ -149,7 +149,7 @@ def read_options(given: Mapping[str, Any]) -> Config:
     config = Config()
     for name, default in _DEFAULTS.items():
         if text := os.environ.get(f"TI_{name.upper()}"):
-            setattr(config, name, _parse(name, text, default))
+            setattr(config, name, parse_option(name, text, default))
     for name, value in given.items():
         if name not in _DEFAULTS and name != "default_up":
             raise UnknownOptionError(f"ti.init() has no option `{name}`.{suggestion(name, _DEFAULTS)}")
@@ -161,7 +161,7 @@ def read_options(given: Mapping[str, Any]) -> Config:
 _TRUTH = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 
-def _parse(name: str, text: str, default: Any) -> Any:
+def parse_option(name: str, text: str, default: Any) -> Any:
     if name == "arch":
         return arch_from_name(text)
     if name in ("default_fp", "default_ip"):

@@ -126,3 +126,8 @@ def sync() -> None:
     """Waits until every kernel that was launched is done."""
     if _running:
         _running.device.synchronize()
+
+
+def running_config() -> Config:
+    """The options in force. Asking does not start a program."""
+    return _running.config if _running else read_options({})

@@ -130,7 +130,7 @@ def imresize(img: Any, w: int, h: int | None = None) -> NDArray[Any]:
 def imshow(img: Any, title: str = "imshow") -> None:
     """Shows the image in a window until that is closed, or Escape is pressed. In a notebook it appears inline."""
     pixels = to_bytes(img)
-    if _in_notebook():
+    if in_notebook():
         importlib.import_module("IPython.display").display(to_pillow(pixels))
         return
     with importlib.import_module("tiercel").GUI(title, res=pixels.shape[:2]) as gui:
@@ -139,7 +139,7 @@ def imshow(img: Any, title: str = "imshow") -> None:
             gui.show()
 
 
-def _in_notebook() -> bool:
+def in_notebook() -> bool:
     import builtins
 
     return hasattr(getattr(builtins, "get_ipython", object)(), "kernel")

@@ -1,0 +1,1 @@
+"""Windows: `ti.GUI`, and `ti.ui`."""

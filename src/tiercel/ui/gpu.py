@@ -1,0 +1,25 @@
+"""The device that `ti.ui` draws with, whatever arch the kernels run on."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from tiercel.extras import require
+
+
+class NoDriverError(RuntimeError):
+    """Nothing on this machine implements WebGPU."""
+
+
+@cache
+def gpu_device() -> Any:
+    wgpu = require("wgpu", "ui")
+    try:
+        adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+    except RuntimeError:
+        raise NoDriverError(
+            "ti.ui needs a Vulkan, Metal or Direct3D 12 driver. Without a GPU, install a software one "
+            "(apt install mesa-vulkan-drivers), or use ti.GUI, which needs none"
+        ) from None
+    return adapter.request_device_sync()
