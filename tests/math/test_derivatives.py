@@ -4,6 +4,8 @@ import mpmath as mp
 import pytest
 from measure_errors import CASES
 
+import tiercel as ti
+from tiercel import libdevice
 from tiercel.ir import Builder, Kernel
 from tiercel.ir.types import f64, i32
 from tiercel.libdevice.catalogue import CATALOGUE
@@ -70,3 +72,46 @@ def test_partials(name):
                     h = mp.ldexp(max(abs(point[k]), 1), -50)
                     above, below = (EXACT[name](*point[:k], point[k] + d, *point[k + 1 :]) for d in (h, -h))
                     assert got == pytest.approx(float((above - below) / (2 * h)), rel=1e-11, abs=0)
+
+
+def special_sum(m):
+    x, y = m[0, 0], m[1, 0]
+    terms = [libdevice.lgamma(x), libdevice.jn(2, y), libdevice.mul_ru(x, y), libdevice.hypot(x, y), libdevice.erfcx(y)]
+    return sum(terms) + ti.math.csqrt([x, y]).x + ti.math.log2(x * x) + libdevice.ldexp(x, 3)
+
+
+def weighted(*results):
+    return sum((k + 1) * x for k, x in enumerate(x for result in results for x in result._values()))
+
+
+@pytest.mark.parametrize(
+    ("n", "function"),
+    [
+        (2, special_sum),
+        *((n, lambda m: m.determinant() + weighted(m.inverse(), ti.solve(m, m[0, :]))) for n in (2, 3, 5)),
+        *((n, lambda m: weighted(*ti.polar_decompose(m), ti.svd(m)[1])) for n in (2, 3)),
+        *((n, lambda m: weighted(ti.sym_eig(m)[0], ti.sym_eig(m)[1] ** 2)) for n in (2, 3, 4)),
+        (2, lambda m: weighted(*ti.eig(m))),
+    ],
+)
+def test_gradients_of_kernels(n, function, rng):
+    ti.init(ti.cpu, default_fp=ti.f64, offline_cache=False)
+    m, loss = ti.Matrix.field(n, n, float, shape=1, needs_grad=True), ti.field(float, shape=(), needs_grad=True)
+
+    @ti.kernel
+    def evaluate():
+        for i in m:
+            loss[None] += function(m[i])
+
+    def loss_at(point):
+        m.from_numpy(point)
+        loss[None] = 0
+        evaluate()
+        return loss[None]
+
+    point, direction = rng.normal(size=(2, 1, n, n))
+    expected = (loss_at(point + 1e-6 * direction) - loss_at(point - 1e-6 * direction)) / 2e-6
+    m.from_numpy(point)
+    with ti.ad.Tape(loss):
+        evaluate()
+    assert (m.grad.to_numpy() * direction).sum() == pytest.approx(expected, rel=1e-6)

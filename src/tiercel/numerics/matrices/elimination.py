@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from tiercel.ir.types import f16, f32, i32
 from tiercel.numerics.control import unless
 from tiercel.numerics.floats import format_of, is_finite, like
 from tiercel.numerics.matrices.basics import LARGEST_UNROLLED, Grid, Rows, cast, entries, identity, in_rows, near_one
-from tiercel.numerics.scaling import ldexp, logb
+from tiercel.numerics.scaling import largest_size, ldexp, logb
 
 
 def _minor(rows: Rows, columns: Sequence[int]) -> Any:
@@ -48,10 +47,14 @@ def _balanced(rows: Rows) -> tuple[Rows, list[Value]]:
     return [row for (row,), _ in scaled], [scale for _, scale in scaled]
 
 
-def _is_extreme(determinant: Value) -> Value:
-    """Whether products may have overflowed or underflowed on the way to it."""
-    tiny = format_of(determinant).smallest_normal
-    return ~((abs(determinant) > math.sqrt(tiny)) & (abs(determinant) < 1 / tiny))
+def _is_extreme(rows: Rows) -> Value:
+    """Whether the expansion may have overflowed, or lost to underflow something that its first rows then magnify."""
+    format, size = format_of(rows[0][0]), abs(expand(rows))
+    doubtful = like(size, format.smallest_normal / format.epsilon)
+    with builder().exact():
+        for row in rows[:-2]:
+            doubtful = FMA(doubtful, largest_size(row), doubtful)
+    return ~((size > doubtful) & (size < 1 / format.smallest_normal))
 
 
 def _triangulate(grid: Grid) -> Value:
@@ -129,7 +132,7 @@ def determinant(rows: Rows) -> Value:
         return expand(rows) if small else _integer_determinant(rows)
     if not small:
         return _rescaled_determinant(rows)
-    return unless(_is_extreme(expand(rows)), expand(rows), lambda: _rescaled_determinant(rows))
+    return unless(_is_extreme(rows), expand(rows), lambda: _rescaled_determinant(rows))
 
 
 def inverse(rows: Rows) -> Rows:
@@ -150,7 +153,7 @@ def inverse(rows: Rows) -> Rows:
             ]
 
     cofactors = entries(adjugate(rows))
-    extreme = _is_extreme(expand(rows))
+    extreme = _is_extreme(rows)
     if size > 2:
         extreme |= ~is_finite(sum(cofactors[1:], cofactors[0]))
     reciprocal = 1 / expand(rows)
