@@ -79,8 +79,8 @@ def elementary(bits):
         ),
     )
 
-    eighth_turn = {32: 0.795, 64: 0.7856}[bits]  # The rounding of 2/pi lets a large angle overshoot.
-    yield "SIN", odd_series(mp.sin, eighth_turn, tolerance=0.15)
+    eighth_turn = {32: 0.871, 64: 0.7856}[bits]  # The rounding of 2/pi lets a large angle overshoot.
+    yield "SIN", odd_series(mp.sin, eighth_turn, tolerance=0.2)
     yield "COS", even_series(mp.cos, eighth_turn)
     yield "TAN", odd_series(mp.tan, eighth_turn, tolerance=0.3)
     yield "SINPI", odd_series(mp.sinpi, 0.25, slope=mp.pi)

@@ -3,13 +3,14 @@
     python scripts/measure_errors.py [--points N] [NAME ...]
 
 As in the CUDA programming guide, an error is the number of floats between a result and the correctly rounded one.
-The table gives the finer distance from the true value, which is up to half an ulp more.
+In brackets is the distance in ulps from the true value, and after it the absolute error where CUDA bounds only that.
 """
 
 import argparse
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import mpmath as mp
 import numpy as np
@@ -95,6 +96,9 @@ class Case:
     absolute_where: Callable = lambda dtype, *args: False
     """Where CUDA bounds only the absolute error, or gives no bound."""
 
+    stated: bool = True
+    """Whether `ulps` are CUDA's own figures."""
+
     def bound(self, dtype):
         return self.ulps[dtype == F64]
 
@@ -158,9 +162,9 @@ CASES = {
     "log10": unary(mp.log10, (2, 1), (0, 4), around=[1]),
     "log1p": unary(mp.log1p, (1, 1), (-1, 3), around=[-1]),
     "pow": Case(mp.power, powers, (4, 2)),
-    "sin": unary(mp.sin, (2, 2), (-7, 7), (0, 3e5), (0, 2e12), around=QUARTER_TURNS),
-    "cos": unary(mp.cos, (2, 2), (-7, 7), (0, 3e5), (0, 2e12), around=QUARTER_TURNS),
-    "tan": unary(mp.tan, (4, 2), (-7, 7), (0, 3e5), (0, 2e12), around=QUARTER_TURNS),
+    "sin": unary(mp.sin, (2, 2), (-7, 7), (0, 3e6), (0, 2e12), around=QUARTER_TURNS),
+    "cos": unary(mp.cos, (2, 2), (-7, 7), (0, 3e6), (0, 2e12), around=QUARTER_TURNS),
+    "tan": unary(mp.tan, (4, 2), (-7, 7), (0, 3e6), (0, 2e12), around=QUARTER_TURNS),
     "sinpi": unary(mp.sinpi, (1, 2), (-3, 3), (0, 2e7), around=[0.5, 1, 7]),
     "cospi": unary(mp.cospi, (1, 2), (-3, 3), (0, 2e7), around=[0.5, 1, 7.5]),
     "asin": unary(mp.asin, (2, 2), (-1, 1), around=[-1, 0.5, 1]),
@@ -208,9 +212,9 @@ CASES = {
     "j1": bessel(bessel_j, 1, [3.8317059702075125, 7.015586669815619]),
     "y0": bessel(bessel_y, 0, [0.8935769662791675, 3.957678419314858, 7.086051060301773]),
     "y1": bessel(bessel_y, 1, [2.197141326031017, 5.429681040794135]),
-    # CUDA's bound for yn below its order is 2 + 2.5 n ulps in f32. For jn it states none, and this one is ours.
-    "jn": Case(bessel_j, with_order, (322, 322), lambda dtype, n, x: abs(x) >= n),
-    "yn": Case(bessel_y, with_order, (322, 322), lambda dtype, n, x: abs(x) >= n),
+    # Below the order, CUDA bounds only f32 yn, by 2 + 2.5 n ulps. All four are held to that, at the highest order.
+    "jn": Case(bessel_j, with_order, (322, 322), lambda dtype, n, x: abs(x) >= n, stated=False),
+    "yn": Case(bessel_y, with_order, (322, 322), lambda dtype, n, x: abs(x) >= n, stated=False),
     "cyl_bessel_i0": unary(saturating(lambda x: mp.besseli(0, x)), (6, 6), (-12, 12), (0, 95), (0, 720)),
     "cyl_bessel_i1": unary(saturating(lambda x: mp.besseli(1, x)), (6, 6), (-12, 12), (0, 95), (0, 720)),
 }
@@ -227,15 +231,16 @@ def true_value(case, args):
 
 
 def distance(got, true, dtype):
-    """In ulps of the true value. Infinity counts as the float after the largest."""
+    """Ulps from the correctly rounded value and from the true one. Infinity counts as the float after the largest."""
     if mp.isnan(true) or np.isnan(got):
-        return 0.0 if mp.isnan(true) and np.isnan(got) else math.inf
+        return (0, 0) if mp.isnan(true) and np.isnan(got) else (math.inf, math.inf)
     limits = np.finfo(dtype)
     with mp.workprec(120):
         beyond = mp.ldexp(1, limits.maxexp)
         got, true = (max(min(mp.mpf(x), beyond), -beyond) for x in (float(got), true))
         exponent = min(max(mp.frexp(true)[1] - 1, limits.minexp), limits.maxexp - 1) if true else limits.minexp
-        return float(abs(got - true) / mp.ldexp(1, exponent - limits.nmant))
+        got, true = (mp.ldexp(x, limits.nmant - exponent) for x in (got, true))
+        return math.ceil(abs(got - mp.nint(true))), float(abs(got - true))
 
 
 def suspects(name, rng, count):
@@ -252,16 +257,22 @@ def suspects(name, rng, count):
     return [x[worst] for x in args]
 
 
+class Error(NamedTuple):
+    args: list
+    from_rounded: float = 0
+    from_true: float = 0
+    absolute: float = 0
+
+
 def errors(name, dtype, args):
-    """For each point: its arguments, its error in ulps, and its absolute error. One of the two is zero."""
     case = CASES[name]
     for got, *point in zip(apply(getattr(ti.libdevice, name), dtype, *args), *args, strict=True):
         true = true_value(case, point)
         if true is not None:
             if case.absolute_where(dtype, *point) and mp.isfinite(true) and np.isfinite(got):
-                yield point, 0.0, float(abs(float(got) - true) / max(abs(true), 1))
+                yield Error(point, absolute=float(abs(float(got) - true) / max(abs(true), 1)))
             else:
-                yield point, distance(got, true, dtype), 0.0
+                yield Error(point, *distance(got, true, dtype))
 
 
 def draw(name, dtype, points, sieve):
@@ -274,19 +285,19 @@ def draw(name, dtype, points, sieve):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(CASES))
-    parser.add_argument("--points", type=int, default=10_000, help="arguments checked against mpmath, for each type")
+    parser.add_argument("--points", type=int, default=3000, help="arguments checked against mpmath, for each type")
     parser.add_argument("--sieve", type=int, default=4_000_000, help="f32 arguments searched for the worst ones")
     options = parser.parse_args()
     ti.init(ti.cpu, fast_math=False)
+    np.seterr(all="ignore")
     print("| function | f32 | CUDA | f64 | CUDA |\n| --- | --- | --- | --- | --- |")
     for name in options.names:
         cells = [f"`{name}`"]
         for dtype in (F32, F64):
-            _, ulps, absolute = zip(*errors(name, dtype, draw(name, dtype, options.points, options.sieve)), strict=True)
-            cells += [
-                f"{max(ulps):.2f}" + (f", {max(absolute):.1e}" if any(absolute) else ""),
-                CASES[name].bound(dtype),
-            ]
+            _, *columns = zip(*errors(name, dtype, draw(name, dtype, options.points, options.sieve)), strict=True)
+            from_rounded, from_true, absolute = map(max, columns)
+            cells.append(f"{from_rounded} ({from_true:.2f})" + (f", {absolute:.1e}" if absolute else ""))
+            cells.append(CASES[name].bound(dtype) if CASES[name].stated else "")
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

@@ -22,8 +22,8 @@ def edges(dtype):
 def assert_within_bounds(name, dtype, args):
     points = list(errors(name, dtype, args))
     assert len(points) > len(args[0]) / 2
-    assert not [point for point in points if point[1] > CASES[name].bound(dtype) + 0.5]
-    assert not [point for point in points if point[2] > ABSOLUTE_BOUND[dtype]]
+    assert not [point for point in points if point.from_rounded > CASES[name].bound(dtype)]
+    assert not [point for point in points if point.absolute > ABSOLUTE_BOUND[dtype]]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -158,8 +158,8 @@ def test_bessel_orders_at_their_edges(dtype):
 
 def test_yn_below_its_order_is_within_cudas_bound_for_that_order(rng):
     n = rng.integers(2, 9, 200).astype(np.int32)
-    for (order, _), ulps, _ in errors("yn", F32, [n, (n * rng.uniform(0, 1, 200)).astype(F32)]):
-        assert ulps <= np.ceil(2 + 2.5 * order) + 0.5
+    for error in errors("yn", F32, [n, (n * rng.uniform(0, 1, 200)).astype(F32)]):
+        assert error.from_rounded <= np.ceil(2 + 2.5 * error.args[0])
 
 
 def ulp(x):

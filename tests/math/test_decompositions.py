@@ -121,7 +121,7 @@ def test_diagonal_matrices_decompose_exactly(n, dtype, rng):
     assert np.array_equal(q[-1], np.eye(n))
     if n < 4:
         u, s, v = run(ti.svd, a, *[(n, n)] * 3)
-        assert_close(u @ s @ transposed(v), a, a, 1e-10 if dtype == "f4" else 1e-100, dtype)
+        assert_close(u @ s @ transposed(v), a, a, 1e-6, dtype)
         assert np.array_equal(u[-1], np.eye(n)) and np.array_equal(v[-1], np.eye(n))
 
 

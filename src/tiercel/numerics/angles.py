@@ -53,7 +53,7 @@ def _nearest_quarter(x: Value) -> tuple[Value, Value]:
 
 def _unless_huge(x: Value, *usual: Value) -> Values:
     types = [format_of(x).unsigned, x.type, x.type]
-    huge = abs(x) > by_width(x, 2.0**17, 2.0**40)
+    huge = abs(x) > by_width(x, 2.0**21, 2.0**40)
     return builder().choose(huge, lambda: out_of_line(_reduce_huge, x, types)[: len(usual)], lambda: usual)
 
 

@@ -75,8 +75,8 @@ def near_one(rows: Rows) -> tuple[Rows, Value]:
 
 
 def off_zero(x: Value) -> Value:
-    """Moves `x` just far enough from zero that its square is a normal number. Near 1, the move is lost in rounding."""
-    return x + COPYSIGN(2 * math.sqrt(format_of(x).smallest_normal), x)
+    """Moves `x` so far from zero that any square that counts beside its own is normal. Near 1, rounding undoes it."""
+    return x + COPYSIGN(math.sqrt(format_of(x).smallest_normal / format_of(x).epsilon), x)
 
 
 def unit(vector: Vector) -> Vector:

@@ -6,7 +6,7 @@ import functools
 from typing import NamedTuple
 
 from tiercel.ir import Value, builder
-from tiercel.ir.ops import FMA, SQRT
+from tiercel.ir.ops import COPYSIGN, FMA, SQRT
 from tiercel.numerics import coefficients
 from tiercel.numerics.floats import at_least, at_most, format_of, like, polynomial, times_sign
 from tiercel.numerics.matrices.basics import (
@@ -137,8 +137,8 @@ def _real_2(rows: Rows) -> tuple[Vector, Rows]:
     (a, b), (c, d) = rows
     gap, in_order = off_zero(0.5 * abs(a - d) + SQRT(abs(_discriminant(rows)))), a >= d
     shift = b * c / gap
-    upper = pick(in_order, [gap, c], [abs(b), times_sign(gap, b)])
-    lower = pick(in_order, [-abs(b), times_sign(gap, b)], [-gap, c])
+    upper = pick(in_order, [gap, c], [abs(b), COPYSIGN(gap, b)])
+    lower = pick(in_order, [-abs(b), COPYSIGN(gap, b)], [-gap, c])
     return [in_order.select(a, d) + shift, in_order.select(d, a) - shift], transpose([unit(upper), unit(lower)])
 
 

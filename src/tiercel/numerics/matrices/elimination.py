@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from tiercel.ir import Value, builder
-from tiercel.ir.ops import FMA
+from tiercel.ir.ops import ADD, FMA
 from tiercel.ir.types import f16, f32, i32
 from tiercel.numerics.control import unless
-from tiercel.numerics.floats import format_of, is_finite, like
+from tiercel.numerics.floats import format_of, is_finite, like, split_normal
 from tiercel.numerics.matrices.basics import LARGEST_UNROLLED, Grid, Rows, cast, entries, identity, in_rows, near_one
-from tiercel.numerics.scaling import largest_size, ldexp, logb
+from tiercel.numerics.scaling import largest_size, pack
 
 
 def _minor(rows: Rows, columns: Sequence[int]) -> Any:
@@ -117,10 +118,10 @@ def _rescaled_determinant(rows: Rows) -> Value:
             for k in grid.span(0, len(rows)):
                 ((pivot,),), scale = near_one([[grid[k, k]]])
                 product.set(product.get() * pivot)
-                exponent.set(exponent.get() + logb(scale).cast(i32))
-            return ldexp(product.get(), exponent.get())
+                exponent.set(exponent.get() + split_normal(scale)[1])
+            return pack(product.get(), exponent.get())
         balanced, scales = _balanced(rows)
-        return ldexp(expand(balanced), sum(logb(scale).cast(i32) for scale in scales))
+        return pack(expand(balanced), functools.reduce(ADD, [split_normal(scale)[1] for scale in scales]))
 
 
 def determinant(rows: Rows) -> Value:
