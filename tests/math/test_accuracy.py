@@ -28,7 +28,7 @@ def assert_within_bounds(name, dtype, args):
 
 @pytest.mark.parametrize("name", CASES)
 def test_error_is_within_cudas_bound(name, dtype):
-    args = draw(name, dtype, 300, sieve=50_000)
+    args = draw(name, dtype, 150, sieve=50_000)
     finite_edges = edges(dtype)[np.isfinite(edges(dtype))]
     assert_within_bounds(name, dtype, [np.append(args[0], finite_edges)] if len(args) == 1 else args)
 

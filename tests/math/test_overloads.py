@@ -16,30 +16,21 @@ def test_it_has_all_of_libdevice():
 
 @pytest.mark.parametrize("group", range(4))
 def test_python_scope_agrees_with_kernels(group, arch):
-    calls = [
-        (
-            getattr(libdevice, name),
-            [(type, type.numpy.type(0.7 + k if type.is_float else 5 + k)) for k, type in enumerate(types)],
-        )
-        for name in libdevice.__all__[group::4]
-        for types in CATALOGUE[name].signatures
-    ]
-    got = np.zeros(len(calls))
-
-    def at_run_time(args, zero):
-        return [ti.cast(zero, type) + ti.cast(ti.bit_cast(ti.u64(bits_of(x)), ti.f64), type) for type, x in args]
-
-    def bits_of(x):
-        return int(np.float64(x).view(np.uint64))
+    calls = [(name, types) for name in libdevice.__all__[group::4] for types in CATALOGUE[name].signatures]
+    numbers = np.array([[5, 6, 7, 8], [0.7, 1.7, -2.7, 3.7]])
 
     @ti.kernel
-    def evaluate(out: ti.types.ndarray(), zero: int):
-        for k, (function, args) in ti.static(enumerate(calls)):
-            out[k] = function(*at_run_time(args, zero))
+    def evaluate(out: ti.types.ndarray(), given: ti.types.ndarray()):
+        for k, (name, types) in ti.static(enumerate(calls)):
+            values = [ti.cast(given[int(types[j].is_float), j], types[j]) for j in ti.static(range(len(types)))]
+            out[k] = getattr(libdevice, name)(*values)
 
-    evaluate(got, 0)
-    expected = [float(function(*(x for _, x in args))) for function, args in calls]
-    np.testing.assert_allclose(got, expected, rtol=3e-7, atol=1e-37)
+    def in_python(name, types):
+        return getattr(libdevice, name)(*(t.numpy.type(numbers[int(t.is_float), j]) for j, t in enumerate(types)))
+
+    got = np.zeros(len(calls))
+    evaluate(got, numbers)
+    np.testing.assert_allclose(got, [float(in_python(*call)) for call in calls], rtol=3e-7)
 
 
 def test_python_numbers_are_f64_or_the_only_type_taken():
