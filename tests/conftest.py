@@ -1,3 +1,6 @@
+import contextlib
+import warnings
+
 import pytest
 
 import tiercel as ti
@@ -16,3 +19,23 @@ def arch(request):
     """Runs the test on each target, with the IR verified after every pass."""
     ti.init(arch=request.param, offline_cache=False, verify_ir=True)
     return request.param
+
+
+@pytest.fixture(
+    params=[
+        {},
+        {"default_fp": ti.f64, "default_ip": ti.i64, "debug": True},
+        {"arch": ti.interpreter},
+        {"arch": ti.cuda},
+    ],
+    ids=["defaults", "wide", "interpreter", "cuda"],
+)
+def any_settings(request):
+    """For library kernels, which must work whatever the user chose, and cause no warning."""
+    import emulated_gpu
+
+    with emulated_gpu.available() if ti.cuda in request.param.values() else contextlib.nullcontext():
+        ti.init(**request.param, enable_fallback=False, offline_cache=False, verify_ir=True)
+        with warnings.catch_warnings(action="error"):
+            yield
+        ti.reset()

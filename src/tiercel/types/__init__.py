@@ -39,3 +39,10 @@ def is_signed(dtype: Any) -> bool:
 
 def is_tensor(dtype: Any) -> bool:
     return isinstance(dtype, MatrixType)
+
+
+def sparse_matrix_builder() -> Any:
+    """Marks an argument that is a `ti.linalg.SparseMatrixBuilder`."""
+    from tiercel.linalg.builder import BuilderType
+
+    return BuilderType()
