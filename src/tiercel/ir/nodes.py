@@ -206,6 +206,8 @@ class Buffer:
     """Whether the bytes from its first cell to its last belong to no other buffer, and no stride is negative."""
     name: str = ""
     """What the user calls it, for messages."""
+    synchronised: bool = False
+    """Whether its accesses are right in any interleaving. They keep no loop in order, and its atomics stay atomic."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +245,8 @@ class Function:
 
     result_types: tuple[DataType, ...]
     body: Block = field(default_factory=Block)
+    outlined: bool = False
+    """Whether it must stay a call. Lanes then run it one at a time, so it may wait for another thread."""
 
 
 @dataclass(eq=False)

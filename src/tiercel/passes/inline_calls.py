@@ -18,7 +18,7 @@ def inline_calls(kernel: Kernel) -> None:
     while kernel.functions:
         calls = Counter(inst.attr for inst in kernel.walk() if inst.op is ops.CALL)
         kernel.functions = {key: function for key, function in kernel.functions.items() if calls[function]}
-        leaves = {f: f.body for f in kernel.functions.values() if _is_small_leaf(f.body, calls[f])}
+        leaves = {f: f.body for f in kernel.functions.values() if not f.outlined and _is_small_leaf(f.body, calls[f])}
         if not leaves:
             return
         _Inliner(kernel, leaves).run()

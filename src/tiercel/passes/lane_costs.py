@@ -88,6 +88,9 @@ class LaneCosts:
         (atom,) = moving
         if atom is index:
             return terms[atom]
+        if atom.op is ops.UNIQUE:
+            pace = self._pace(atom.args[0], index, divergence)
+            return pace and terms[atom] * pace
         if atom.op not in (ops.MIN, ops.MAX, ops.SELECT):
             return None
         paces = [self._pace(choice, index, divergence) for choice in atom.args[-2:]]

@@ -32,6 +32,7 @@ def plan_loops(kernel: Kernel) -> None:
         dependence = Dependence(loop, ranges)
         planner = _Planner(kernel, loop.blocks[0], dependence)
         shared |= planner.shared_atomics
+        shared.update(x for x in loop.blocks[0].walk() if x.op.combine and x.attr.synchronised)
         halo = (
             0
             if planner.in_order or kernel.arrays_overlap
@@ -59,13 +60,13 @@ def _halo(atomics: set[Value], dependence: Dependence, index: Value) -> int:
 
 
 def shared_accesses(kernel: Kernel, body: Block) -> dict[Hashable, list[Value]]:
-    """A parallel loop's accesses to memory that outlives an iteration, by alias class."""
+    """A parallel loop's accesses to memory that outlives an iteration and is not synchronised, by alias class."""
     private: set[Buffer] = set()
     accesses: dict[Hashable, list[Value]] = {}
     for inst in body.walk():
         if inst.op is ops.DECLARE:
             private.add(inst.attr)
-        elif inst.op in ops.ACCESSES and inst.attr not in private:
+        elif inst.op in ops.ACCESSES and inst.attr not in private and not inst.attr.synchronised:
             accesses.setdefault(alias_class(kernel, inst.attr), []).append(inst)
     return accesses
 
@@ -76,7 +77,11 @@ def called_effects(kernel: Kernel, body: Block) -> tuple[set[Hashable], set[Hash
     calls.body = [inst for inst in body.walk() if inst.op is ops.CALL or inst.op is ops.ADDRESS]
     effects = effects_of(calls)
     reads, writes = (
-        {alias_class(kernel, buffer) for buffer in buffers if buffer.memory.space is not Space.LOCAL}
+        {
+            alias_class(kernel, buffer)
+            for buffer in buffers
+            if buffer.memory.space is not Space.LOCAL and not buffer.synchronised
+        }
         for buffers in (effects.reads, effects.writes)
     )
     return reads, writes

@@ -98,6 +98,8 @@ class TaskEmitter(MemoryEmitter):
         return self.copies.get(buffer) or super().base(buffer)
 
     def exclusive(self, buffer: Buffer) -> str:
+        if buffer.synchronised:
+            return self.alone
         return "true" if self.task.loop.attr.halo else self.has_copies if buffer in self.copies else self.alone
 
     def write_task(self) -> None:
