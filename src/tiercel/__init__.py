@@ -76,7 +76,8 @@ from tiercel.lang.ops import (
     tanh,
     zero,
 )  # fmt: skip
-from tiercel.lang.snode import FieldsBuilder, SNode, axes, get_addr, rescale_index, root
+from tiercel.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes, get_addr, rescale_index, root
+from tiercel.lang.sparsity import activate, append, deactivate, is_active, length, no_activate
 from tiercel.lang.struct import Struct, dataclass
 from tiercel.lang.struct_containers import StructField
 from tiercel.runtime.log import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
@@ -138,6 +139,7 @@ _ON_DEMAND = {
     "graph": "tiercel.graph",
     "lang": "tiercel.dropin:lang",
     "linalg": "tiercel.linalg",
+    "sparse": "tiercel.sparse",
     "math": "tiercel.math",
     "pytorch": "tiercel.pytorch",
     "simt": "tiercel.simt",

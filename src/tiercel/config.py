@@ -97,6 +97,7 @@ class Config:
     cpu_vector_width: int = 0
     device_index: int = 0
     cuda_stack_limit: int = 0
+    sparse_memory_GB: float = 0.0
     kernel_profiler: bool = False
     log_level: str = "info"
     offline_cache: bool = True

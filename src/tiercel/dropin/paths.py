@@ -37,7 +37,7 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "lang.simt.grid": ("simt.grid",),
     "lang.simt.subgroup": ("simt.subgroup",),
     "lang.simt.warp": ("simt.warp",),
-    "lang.snode": ("lang.snode",),
+    "lang.snode": ("lang.snode", "lang.sparsity"),
     "lang.struct": ("lang.struct",),
     "lang.util": (_INTERNALS,),
     "types.annotations": ("types",),

@@ -113,6 +113,8 @@ def _loop(frame: Frame, node: ast.For, iterable: Loopable) -> None:
     current.depth += 1
     domain.visit(body, hints.plan if is_parallel else None)
     current.depth -= 1
+    if not current.depth:
+        current.do_chores()
 
 
 @rule(ast.While)

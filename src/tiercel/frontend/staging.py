@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -31,6 +31,15 @@ class Staging:
         """Run-time loops, branches and real functions around the present statement. At zero, loops are parallel."""
         self.hints = NO_HINTS
         self.inlining = 0
+        self._chores: dict[Hashable, Callable[[], None]] = {}
+
+    def defer(self, key: Hashable, chore: Callable[[], None]) -> None:
+        """Has `chore` built once no loop is running: after the present outermost one, or at the kernel's end."""
+        self._chores[key] = chore
+
+    def do_chores(self) -> None:
+        while self._chores:
+            self._chores.popitem()[1]()
 
 
 class _Now(threading.local):
@@ -53,5 +62,6 @@ def staged(translation: Translation) -> Iterator[Builder]:
     try:
         with Builder(translation.kernel) as b:
             yield b
+            now.staging.do_chores()
     finally:
         now.staging = outer

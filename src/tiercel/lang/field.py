@@ -16,6 +16,7 @@ from tiercel.ir.types import u1
 from tiercel.lang.container import Container, Exchange, MatrixElements
 from tiercel.lang.elements import element, indices_of
 from tiercel.lang.matrix_types import element_type
+from tiercel.lang.sparsity import FieldList, names_a_list
 from tiercel.layout.cells import Cells, Index
 from tiercel.layout.domains import Domain
 from tiercel.layout.tree import Leaf
@@ -45,6 +46,19 @@ class Field(Exchange, Loopable):
     def parent(self, n: int = 1) -> Any:
         return self.snode.parent(n)
 
+    def loop_range(self) -> SNode:
+        return self.snode
+
+    def append(self, val: Any) -> Any:
+        """For a field that is a single list, as are `length` and `deactivate`. `x[i]` has them for a field of lists."""
+        return FieldList(self, ()).append(val)
+
+    def length(self) -> Any:
+        return FieldList(self, ()).length()
+
+    def deactivate(self) -> None:
+        FieldList(self, ()).deactivate()
+
 
 class PlainField(Container, Field):
     name: str = ""
@@ -68,6 +82,8 @@ class PlainField(Container, Field):
 
     def _in_kernel(self, key: Any) -> Any:
         cells = self._use()
+        if cells.holds_lists and names_a_list(self, key):
+            return FieldList(self, key)
         return element(cells, indices_of(key, len(cells.shape)), self._component)
 
     def _domain(self) -> Domain:

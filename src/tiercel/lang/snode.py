@@ -11,10 +11,13 @@ from tiercel.frontend.expr import Expr, described
 from tiercel.frontend.ranges import Loopable
 from tiercel.frontend.staging import staging
 from tiercel.frontend.values import scalars_of
-from tiercel.ir.types import u64
+from tiercel.ir.types import i32, u64
+from tiercel.lang import sparsity
 from tiercel.lang.field import Field
 from tiercel.lang.matrix import Vector
-from tiercel.layout.domains import Box, Domain, Mapped
+from tiercel.layout.domains import Box, Domain
+from tiercel.layout.sparse.loops import ActiveCells
+from tiercel.layout.sparse.nodes import Bitmasked, Dynamic, Hash, Pointer, SparseNode, gates_of, placement_of
 from tiercel.layout.tree import MAX_AXES, Leaf, Node, Tree
 from tiercel.runtime.program import program
 
@@ -63,6 +66,29 @@ class Branch:
         extents = extents_by_axis(axes, dimensions)
         return SNode(Node(self._holder(), extents))
 
+    def pointer(self, axes: Sequence[Axis], dimensions: Any) -> SNode:
+        """Adds a table of cells that take memory only while they are active."""
+        return self._sparse(Pointer, axes, dimensions)
+
+    def bitmasked(self, axes: Sequence[Axis], dimensions: Any) -> SNode:
+        """Adds a block whose cells are active one by one."""
+        return self._sparse(Bitmasked, axes, dimensions)
+
+    def hash(self, axes: Sequence[Axis], dimensions: Any) -> SNode:
+        """Like `pointer`, for so many cells that a table of them all would be too large."""
+        return self._sparse(Hash, axes, dimensions)
+
+    def _sparse(self, kind: type[SparseNode], axes: Sequence[Axis], dimensions: Any) -> SNode:
+        extents = extents_by_axis(axes, dimensions)
+        return SNode(kind(self._holder(), extents, sparsity.services()))
+
+    def dynamic(self, axis: Sequence[Axis], dimension: int, chunk_size: int | None = None) -> SNode:
+        """Adds a list of at most `dimension` cells, which takes memory `chunk_size` cells at a time."""
+        if len(axis) != 1:
+            raise TaichiRuntimeError(f"a dynamic node has one axis, not {len(axis)}")
+        length, chunk = checked_extents((dimension, chunk_size or dimension), i32.high)
+        return SNode(Dynamic(self._holder(), axis[0].value, length, chunk, sparsity.services()))
+
     def place(self, *fields: Any, offset: Any = None) -> Any:
         """Gives each cell one element of each field. `offset` is the first index of each axis."""
         node = self._holder()
@@ -90,7 +116,11 @@ class Branch:
                 place_beside(getattr(field, role)._leaf, leaf)
 
     def deactivate_all(self) -> None:
-        """Dense nodes are always active, so they stay as they are."""
+        """Deactivates every cell of the sparse nodes here and below. Dense cells above those stay as they are."""
+        leaves = [part for field in program().fields.values() for part in field._leaf.parts.values() or [field._leaf]]
+        for top in dict.fromkeys([*x.node.path, x.node][0] for x in leaves if x.node and self._holds(x.node)):
+            if not top.tree.destroyed:
+                sparsity.deactivate_all(top)
 
 
 def place_beside(companion: Leaf, leaf: Leaf) -> None:
@@ -100,7 +130,7 @@ def place_beside(companion: Leaf, leaf: Leaf) -> None:
     home = leaf.home()
     origin = next(iter(leaf.parts.values()), leaf).origin
     path = [*home.path, home]
-    if all(type(node) is Node for node in path):
+    if not home.tree.layout:
         tree = Tree(home.tree.allocate, planar=home.tree.planar)
         home.tree.followers.append(tree)
         home = Node(tree, {})
@@ -132,24 +162,40 @@ class SNode(Branch, Loopable):
         self._node.tree.freeze()
         return self._leaf.lay_out() if self._leaf else self._node.cell_size
 
+    @property
+    def _num_dynamically_allocated(self) -> int:
+        """The most blocks that it has had at one time. For a dynamic node, they are of the size that was asked for."""
+        node = self._node
+        if not (node.tree.layout and node.tree.allocations and (place := placement_of(node)).arenas):
+            return 0
+        blocks = place.store.blocks_ever_used(place.arenas[-1])
+        return -(-blocks * node.chunk_size // node.asked_chunk_size) if isinstance(node, Dynamic) else blocks
+
+    @property
+    def snode(self) -> SNode:
+        return self
+
+    def loop_range(self) -> SNode:
+        return self
+
+    def deactivate_all(self) -> None:
+        if not self._leaf:
+            sparsity.deactivate_all(self._node)
+
     def parent(self, n: int = 1) -> Any:
         """The node `n` levels up, or None past `ti.root`."""
         lineage = [root, *map(SNode, [*self._node.path, self._node][1:]), *([self] if self._leaf else [])]
         return lineage[-1 - n] if n < len(lineage) else None
 
     def _domain(self) -> Domain:
-        """Each of its cells, by the index of the first element that a field under it has there."""
+        """Its active cells. Those of a node count from zero, whatever the offsets of the fields under it."""
         staging("a loop over a node")
+        node = self._node
         if self._leaf:
             return self._leaf.cells.domain()
-        below = next((x._leaf for x in program().fields.values() if x._leaf.node and self._holds(x._leaf.node)), None)
-        totals = (below.home() if below else self._node).totals
-        origin = dict(zip(totals, below.origin if below else (), strict=False))
-        steps = [(totals[axis] // n, origin.get(axis, 0)) for axis, n in self._node.totals.items()]
-        return Mapped(
-            Box([(0, n) for n in self.shape]),
-            lambda indices: [index * step + low for index, (step, low) in zip(indices, steps, strict=True)],
-        )
+        if node.tree.layout and any(gates_of(node)):
+            return ActiveCells(sparsity.in_use(node))
+        return Box([(0, n) for n in self.shape])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SNode) and (self._node, self._leaf) == (other._node, other._leaf)
@@ -222,6 +268,10 @@ class SNodeTree:
         self.destroyed = True
         for tree in self._trees:
             tree.destroy()
+
+
+def deactivate_all_snodes() -> None:
+    root.deactivate_all()
 
 
 def rescale_index(a: Any, b: Any, index: Any) -> Vector:

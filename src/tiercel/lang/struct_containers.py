@@ -14,6 +14,7 @@ from tiercel.frontend.values import load
 from tiercel.lang.container import Exchange
 from tiercel.lang.field import Field
 from tiercel.lang.ndarray import Ndarray
+from tiercel.lang.sparsity import FieldList, names_a_list
 from tiercel.lang.struct import Struct, StructType, members_of
 from tiercel.layout.domains import Domain
 from tiercel.layout.tree import Leaf
@@ -117,6 +118,9 @@ class StructContainer(Exchange, Loopable):
 
 
 class StructField(StructContainer, Field):
+    def __getitem__(self, key: Any) -> Any:
+        return FieldList(self, key) if now.staging and names_a_list(self, key) else super().__getitem__(key)
+
     def _leaves(self) -> Sequence[Leaf]:
         return [leaf for member in self.field_dict.values() for leaf in member._leaves()]
 

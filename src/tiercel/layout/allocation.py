@@ -45,3 +45,7 @@ def freed() -> Exception:
     return TaichiRuntimeError(
         "this field or ndarray was freed by ti.init(), ti.reset() or destroy(): make a new one after that call"
     )
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple

@@ -33,6 +33,8 @@ class Cells(ABC):
     allocations: Sequence[Allocation]
     buffers: Sequence[Buffer]
     """Those that hold its values."""
+    holds_lists = False
+    """Whether its last axis is that of a dynamic node."""
 
     @abstractmethod
     def load(self, index: Sequence[Value]) -> Value: ...

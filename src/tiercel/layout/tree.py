@@ -10,14 +10,23 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, Protocol
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.ir import Buffer, DataType, Memory, Space
-from tiercel.layout.allocation import Allocation, freed
+from tiercel.layout.allocation import Allocation, freed, round_up
 from tiercel.layout.cells import Cells, DenseCells, Digit, Index, SplitCells
 
 MAX_AXES = 12
 _CACHE_LINE, _PAGE = 64, 4096
+
+
+class Layout(Protocol):
+    """Another way to lay a tree out, which a kind of node brings with it."""
+
+    def allocate(self, top: Node) -> list[Allocation]: ...
+
+    def cells_of(self, leaf: Leaf) -> Cells: ...
 
 
 class Tree:
@@ -31,32 +40,35 @@ class Tree:
         self.followers: list[Tree] = []
         """Trees that are destroyed with it: those of its gradients."""
         self.destroyed = False
-        self.allocation: Allocation | None = None
+        self.layout: Layout | None = None
+        self.allocations: list[Allocation] = []
 
     def require_open(self) -> None:
-        if self.allocation or self.destroyed:
+        if self.allocations or self.destroyed:
             raise TaichiRuntimeError(
                 "this tree is already in use, so nothing can be added to it: "
                 "place every field before the first access, or start a new branch of ti.root"
             )
 
-    def freeze(self) -> Allocation:
+    def freeze(self) -> None:
         if self.destroyed:
             raise freed()
-        if self.allocation is None:
+        if not self.allocations:
             assert self.top is not None
             size = self._lay_out_planes(self.top) if self.planar else self.top.lay_out()
-            self.allocation = self.allocate(Memory(Space.FIELD, huge=size >= 2**31), size)
+            if self.layout:
+                self.allocations = self.layout.allocate(self.top)
+            else:
+                self.allocations = [self.allocate(Memory(Space.FIELD, huge=size >= 2**31), size)]
             for node in list(self.top.nodes()):
                 node.children = []
             self.top = None
-        return self.allocation
 
     def _lay_out_planes(self, top: Node) -> int:
         size = 0
         for leaf in (child for node in top.nodes() for child in node.children if isinstance(child, Leaf)):
             assert leaf.node is not None
-            plane = _round_up(math.prod(leaf.node.shape) * leaf.dtype.size, _CACHE_LINE)
+            plane = round_up(math.prod(leaf.node.shape) * leaf.dtype.size, _CACHE_LINE)
             # Planes that are a whole number of pages apart compete for the same sets of the cache.
             leaf.offset, leaf.step = size, plane + _CACHE_LINE * (plane % _PAGE == 0)
             size += leaf.step * math.prod(leaf.element_shape)
@@ -66,12 +78,15 @@ class Tree:
         self.destroyed = True
         for follower in self.followers:
             follower.destroy()
-        if self.allocation:
-            self.allocation.release()
+        for allocation in self.allocations:
+            allocation.release()
 
 
 class Node:
     """A dense block of cells, with `extents[axis]` along each of its axes. Each cell holds all its children."""
+
+    arranged: Any
+    """What the tree's `layout`, if it has one, made of it."""
 
     def __init__(self, parent: Node | Tree, extents: Mapping[int, int]) -> None:
         self.extents = dict(sorted(extents.items()))
@@ -82,6 +97,7 @@ class Node:
         self.tree: Tree = parent.tree if isinstance(parent, Node) else parent
         self.tree.require_open()
         if self.parent:
+            self.parent.require_room_for_nodes()
             self.parent.children.append(self)
         else:
             self.tree.top = self
@@ -91,6 +107,9 @@ class Node:
         self.totals: dict[int, int] = {k: above.get(k, 1) * extents.get(k, 1) for k in sorted({*above, *extents})}
         """Cells along each axis, counting those of its ancestors."""
         self.shape = tuple(self.totals.values())
+
+    def require_room_for_nodes(self) -> None:
+        """Raises if it is of a kind that holds only fields."""
 
     def nodes(self) -> Iterator[Node]:
         yield self
@@ -103,15 +122,18 @@ class Node:
         size = 0
         for child in self.children:
             child_size = child.lay_out()
-            child.offset = _round_up(size, child.alignment)
+            child.offset = round_up(size, child.alignment)
             size = child.offset + child_size
             self.alignment = max(self.alignment, child.alignment)
-        self.cell_size = _round_up(size, self.alignment)
+        self.cell_size = round_up(size, self.alignment)
         return self.cell_size * math.prod(self.extents.values())
 
     def cells_of(self, leaf: Leaf) -> Cells:
         """How to reach a leaf of this node."""
-        allocation, planar = self.tree.freeze(), self.tree.planar
+        self.tree.freeze()
+        if self.tree.layout:
+            return self.tree.layout.cells_of(leaf)
+        allocation, planar = self.tree.allocations[0], self.tree.planar
         strides: dict[Digit, int] = {}
         weights = dict.fromkeys(self.totals, 1)
         offset, stride = leaf.offset, leaf.dtype.size
@@ -155,13 +177,15 @@ def _merged(strides: dict[Digit, int], rank: int, cell_size: int) -> dict[Digit,
 class Leaf:
     """The values of one scalar or matrix field."""
 
+    arranged: Any
+
     def __init__(self, dtype: DataType, element_shape: tuple[int, ...] = (), name: str = "") -> None:
         self.dtype, self.element_shape, self.name = dtype, element_shape, name
         self.node: Node | None = None
         self.origin: tuple[int, ...] = ()
         self.parts: dict[Index, Leaf] = {}
         """Its components, if they are placed one by one."""
-        self.offset = 0
+        self.offset = self.rank = 0
         self.alignment = self.step = dtype.size
 
     def lay_out(self) -> int:
@@ -179,6 +203,7 @@ class Leaf:
         if origin and len(origin) != len(node.shape):
             raise TaichiRuntimeError(f"the offset {tuple(origin)} needs one entry for each axis of shape {node.shape}")
         node.tree.require_open()
+        self.rank = node.tree.leaf_count
         node.tree.leaf_count += 1
         node.children.append(self)
         self.node, self.origin = node, tuple(origin)
@@ -202,7 +227,3 @@ class Leaf:
         if self.parts:
             return SplitCells({component: part.cells for component, part in self.parts.items()}, self.element_shape)
         return node.cells_of(self)
-
-
-def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple

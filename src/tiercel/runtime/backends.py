@@ -25,7 +25,7 @@ class Backend:
         return found
 
 
-_ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc})
+_ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc, Extension.sparse})
 
 BACKENDS = {
     HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),

@@ -52,12 +52,15 @@ class Translation:
     def use(self, cells: Cells, owner: object) -> None:
         """Makes a field's memory available to the kernel."""
         for allocation in cells.allocations:
-            if allocation.memory not in self.allocations:
-                allocation.storage  # noqa: B018  Raises if it was freed.
-                self.allocations[allocation.memory] = allocation
-                self.kernel.memories.append(allocation.memory)
+            self.reach(allocation)
         for buffer in cells.buffers:
             self.fields[buffer] = owner
+
+    def reach(self, allocation: Allocation) -> None:
+        if allocation.memory not in self.allocations:
+            allocation.storage  # noqa: B018  Raises if it was freed.
+            self.allocations[allocation.memory] = allocation
+            self.kernel.memories.append(allocation.memory)
 
     def supply(self, memory: Memory, supplier: Callable[[Call], Storage]) -> None:
         self.suppliers[memory] = supplier

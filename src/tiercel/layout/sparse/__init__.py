@@ -1,0 +1,1 @@
+"""Trees with pointer, bitmasked, dynamic or hash nodes, as ordinary IR over arenas of numbered blocks."""
