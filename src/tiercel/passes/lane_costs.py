@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tiercel.ir import Block, Value, ops
+from tiercel.ir.types import u1
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.ranges import Ranges
@@ -13,12 +14,21 @@ WIDEST_STRIDE = 4
 _GATHER = 5.0  # For each lane.
 _SCATTER = 7.0
 _STRIDED = 1.0
-_MISPREDICTION = 10.0  # On average, for a branch that depends on the iteration.
+_MISPREDICTION = 18.0  # On average, for a branch that depends on the iteration.
 _ARM_TAKEN = 0.5
 _LANES_BUSY_IN_A_RAGGED_LOOP = 0.55
 
 _TRIPS_FROM_ARGUMENTS = 200
 _TRIPS_FROM_DATA = 10
+
+
+def _is_edge_guard(branch: Value) -> bool:
+    """Whether a branch has one arm, behind tests of integers against fixed limits. Those nearly always hold."""
+    last = branch.args[0]
+    while last.op is ops.AND and last.type is u1:
+        last = last.args[1]
+    limited = last.op in (ops.LT, ops.LE, ops.WITHIN) and any(x.op in (ops.CONST, ops.ARG) for x in last.args)
+    return limited and last.args[0].type.is_integer and not branch.blocks[1].body
 
 
 class LaneCosts:
@@ -29,7 +39,7 @@ class LaneCosts:
     def runs(self, inst: Value) -> float:
         """How often a control instruction runs each of its blocks."""
         if inst.op is ops.IF or inst.op is ops.WHILE:
-            return _ARM_TAKEN if inst.op is ops.IF else _TRIPS_FROM_DATA
+            return _TRIPS_FROM_DATA if inst.op is ops.WHILE else 1 if _is_edge_guard(inst) else _ARM_TAKEN
         length = self.ranges.form(inst.args[1]) - self.ranges.form(inst.args[0])
         known = trip_count(inst)
         if known is not None or not length.terms:
@@ -42,7 +52,7 @@ class LaneCosts:
         total = 0.0
         for inst in block.body:
             total += sum(map(self.scalar, inst.blocks)) * self.runs(inst) if inst.blocks else inst.op.cost
-            total += _MISPREDICTION * (inst.op is ops.IF)
+            total += _MISPREDICTION * (inst.op is ops.IF and not _is_edge_guard(inst))
         return total
 
     def across_lanes(self, loop: Value) -> float:

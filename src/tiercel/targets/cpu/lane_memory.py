@@ -18,6 +18,8 @@ from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.emitter import local_size
 from tiercel.targets.llvm.writer import FunctionWriter, mangle, scalar_type
 
+_MOST_UNROLLED_SCATTERS = 4  # In one loop. The rest call a helper, which is slower but compiles at once.
+
 
 class Address(NamedTuple):
     """Lane `k` is at `pointer + k * step + offsets[k]` bytes."""
@@ -32,6 +34,7 @@ class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
         self.element_stores = find_element_stores(body, arrays_overlap=self.kernel.arrays_overlap)
+        self.unrolled_scatters = 0
         self.rare = False
         """Whether the code being written seldom runs, so that its size matters more than its speed."""
         self.index_is_natural = False
@@ -112,10 +115,32 @@ class MemoryEmitter(LaneEmitter):
     def by_helper(
         self, op: Op, type: DataType, address: Address, operands: str, mask: Mask, *, gives: bool, alone: str = "true"
     ) -> str:
+        w, v = self.w, self.v
         offsets, offset_type = self.all_offsets(address)
         name, vector = lane_helper(self.module, self.lanes, op, type, offset_type, gives=gives), self.v.type(type)
         args = ("ptr", address.pointer), (self.v.type(offset_type), offsets), (vector, operands)
-        return self.w.call(name, vector if gives else "void", *args, ("i32", self.v.word(mask)), ("i1", alone))
+
+        def call() -> list[str]:
+            return [w.call(name, vector if gives else "void", *args, ("i32", v.word(mask)), ("i1", alone))]
+
+        def in_line() -> list[str]:
+            result = "poison"
+            for lane in map(str, range(self.lanes)):
+                cell = w.offset(
+                    address.pointer, self.arithmetic.cast(v.lane(offset_type, offsets, lane), offset_type, i64)
+                )
+                if op.combine is None:
+                    atomics.store(w, type, cell, v.lane(type, operands, lane))
+                else:
+                    before = atomics.plain_update(w, op.combine, type, cell, v.lane(type, operands, lane))
+                    result = v.with_lane(type, result, lane, before) if gives else result
+            return [result]
+
+        if self.rare or self.unrolled_scatters >= _MOST_UNROLLED_SCATTERS:
+            return call()[0]
+        self.unrolled_scatters += 1
+        quick = self.both(alone, v.all(mask))
+        return (w.conditional(quick, in_line, call, [vector] * gives, likely=True) or [""])[0]
 
     # A u1 is a byte in memory.
 
