@@ -23,3 +23,8 @@ def gpu_device() -> Any:
             "(apt install mesa-vulkan-drivers), or use ti.GUI, which needs none"
         ) from None
     return adapter.request_device_sync()
+
+
+def check_ggui_availability() -> None:
+    """Raises an error that says what to install, unless `ti.ui` can draw."""
+    gpu_device()

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.config import parse_option
-from tiercel.tools.image import FilePath, imwrite
+from tiercel.tools.image import FilePath
 from tiercel.ui import events, pixels, plots
 from tiercel.ui.displays import GLFW, TK
 from tiercel.ui.displays.display import Request
 from tiercel.ui.panel import Button, Panel, Slider, Widget
 from tiercel.ui.raster import Raster, points
-from tiercel.ui.screen import Screen, window_size
+from tiercel.ui.screen import Screen, Windowed, window_size
 
 WHITE = 0xFFFFFF
 
@@ -26,7 +26,7 @@ def _setting(name: str, given: bool) -> bool:
     return bool(parse_option(name, text, False) if text else given)
 
 
-class GUI:
+class GUI(Windowed):
     """Positions run from (0, 0) at the lower left to (1, 1). Radii are in pixels, and colours are 0xRRGGBB.
 
     Where a method draws many shapes, `radius` and `color` are one value for all, or an array with one for each.
@@ -71,15 +71,6 @@ class GUI:
         self._screen.close()
 
     @property
-    def running(self) -> bool:
-        """False once the window is closed, or this is set so."""
-        return self._screen.running
-
-    @running.setter
-    def running(self, value: bool) -> None:
-        self._screen.wanted = bool(value)
-
-    @property
     def fps_limit(self) -> float | None:
         """`show` waits so as to keep below it, unless the window is off screen. None is no limit."""
         return self._screen.fps_limit
@@ -95,7 +86,7 @@ class GUI:
             self._panel.draw(self._raster, inputs.cursor)
         picture = self._raster.picture()
         if file:
-            imwrite(np.rot90(pixels.upright(picture)[..., :3], -1), file)
+            pixels.save(pixels.upright(picture), file)
         self._screen.show(lambda: pixels.upright(picture))
         self._panel.respond(inputs)
         self.frame += 1
@@ -244,10 +235,3 @@ class GUI:
         found = next(self.get_events(*e_filter), None)
         self.event = found or self.event
         return found is not None
-
-    def is_pressed(self, *keys: str) -> bool:
-        """Whether any of these keys or buttons is down."""
-        return any(map(self._screen.inputs.is_pressed, keys))
-
-    def get_cursor_pos(self) -> tuple[float, float]:
-        return self._screen.inputs.cursor

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tiercel.lang.container import Container
 from tiercel.layout.cells import component_of
 from tiercel.tools.arrays import on_host
+from tiercel.tools.image import FilePath, imwrite
 from tiercel.ui import kernels
 from tiercel.ui.displays.display import Rows
 
@@ -60,6 +61,10 @@ def upright(picture: Picture) -> Rows:
     rows = np.empty(picture.shape[::-1], np.uint32)
     kernels.turn_upright(rows, picture)
     return rows[..., None].view(np.uint8)
+
+
+def save(rows: Rows, file: FilePath) -> None:
+    imwrite(np.rot90(rows[..., :3], -1), file)
 
 
 def as_floats(rows: Rows) -> NDArray[np.float32]:

@@ -47,16 +47,18 @@ def sampled_arrows(field: Any, spacing: int, longest: float) -> tuple[Floats, Fl
     return cells.T / vectors.shape[:2], scale * vectors[*cells, :2]
 
 
-def contour(field: Any, size: tuple[int, int], colour_map: str, *, normalize: bool) -> NDArray[np.uint8]:
-    """An image of `size` that shows values from 0 to 1 or, with `normalize`, from the least to the greatest."""
+def contour(field: Any, size: tuple[int, int] | None, colour_map: str, *, normalize: bool) -> NDArray[np.uint8]:
+    """An image, by default a pixel a cell, of values from 0 to 1 or, with `normalize`, from least to greatest."""
     values = peek(field).astype(np.float32, order="C")
     if values.ndim != 2:
         raise ValueError(f"a contour needs a 2D field of scalars, not one of shape {values.shape}")
     if normalize and (finite := values[np.isfinite(values)]).size:
         values = (values - finite.min()) / (np.ptp(finite) or 1)
-    # The corner cells lie on the window's corners, so they are half outside it.
-    inner = (0.5, 0.5, values.shape[1] - 0.5, values.shape[0] - 0.5) if min(values.shape) > 1 else None
-    values = np.asarray(Image.fromarray(np.nan_to_num(values)).resize(size[::-1], Image.Resampling.BILINEAR, inner))
+    values = np.nan_to_num(values)
+    if size and size != values.shape:
+        # The corner cells lie on the window's corners, so they are half outside it.
+        inner = (0.5, 0.5, values.shape[1] - 0.5, values.shape[0] - 0.5) if min(values.shape) > 1 else None
+        values = np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR, inner))
     image: NDArray[np.uint8] = _colour_table(colour_map).take((255 * values.clip(0, 1)).astype(np.uint8), axis=0)
     return image
 

@@ -81,3 +81,25 @@ class Screen:
     def close(self) -> None:
         self.wanted, self._display = False, None
         self._close_display()
+
+
+class Windowed:
+    """What `ti.GUI` and `ti.ui.Window` have in common."""
+
+    _screen: Screen
+
+    @property
+    def running(self) -> bool:
+        """False once the window is closed, or this is set so."""
+        return self._screen.running
+
+    @running.setter
+    def running(self, value: bool) -> None:
+        self._screen.wanted = bool(value)
+
+    def is_pressed(self, *keys: str) -> bool:
+        """Whether any of these keys or buttons is down."""
+        return any(map(self._screen.inputs.is_pressed, keys))
+
+    def get_cursor_pos(self) -> tuple[float, float]:
+        return self._screen.inputs.cursor
