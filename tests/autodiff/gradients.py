@@ -33,13 +33,14 @@ def differences(function, start, step=1e-6):
     return slopes
 
 
-def check(run, loss, x, tolerance=1e-6, **options):
+def check(run, loss, x, tolerance=1e-6, before=lambda: None, **options):
     """Both modes match finite differences and leave the same results as a plain run. Gives the gradient."""
     start = x.to_numpy()
 
     def loss_at(values):
         x.from_numpy(values)
         loss[None] = 0
+        before()
         run()
         return loss[None]
 
@@ -51,6 +52,7 @@ def check(run, loss, x, tolerance=1e-6, **options):
         np.testing.assert_allclose(x.to_numpy(), plain_x, rtol=1e-12)
         x.from_numpy(start)
         loss[None] = 0
+        before()
 
     same_results()
     found = gradient(run, loss, x, **options)

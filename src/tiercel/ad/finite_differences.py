@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from tiercel.ad.memory import Originals, cells_of
 from tiercel.ad.script import Forgetful, Script
 from tiercel.ad.watching import assign, values_of
 from tiercel.errors import TaichiAssertionError, TaichiRuntimeError
-from tiercel.lang.array_arguments import is_tensor
 from tiercel.lang.derivatives import derivative_of
 
 _MOST_DIRECTIONS = 32
@@ -30,39 +29,39 @@ def _directions(shape: tuple[int, ...]) -> Iterator[tuple[str, NDArray[Any]]]:
         yield f"at {list(index)}", direction
 
 
-def check_gradients(script: Script, finals: Originals, loss: Any, inputs: Sequence[Any]) -> None:
+def check_gradient(script: Script, loss: Any, array: Any, name: str) -> None:
+    if (derivative := derivative_of(array, "grad")) is None:
+        raise TaichiRuntimeError(f"{name} has no gradient: make it with needs_grad=True")
+    gradient, finals = values_of(derivative), Originals()
+    for cells in cells_of(array, None):
+        finals.save(cells)
+
     def rewind() -> None:
         for segment in reversed(script.segments):
             script.rewind(segment, finals)
 
-    def loss_from(array: Any, values: NDArray[Any]) -> float:
+    def loss_from(values: NDArray[Any]) -> float:
         rewind()
         assign(array, values)
         for segment in script.segments:
             segment.play(Forgetful(script.shadows))
         return float(values_of(loss).item())
 
-    for number, array in enumerate(inputs):
-        if (derivative := derivative_of(array, "grad")) is None:
-            raise TaichiRuntimeError(f"entry {number} of `grad_check` has no gradient: make it with needs_grad=True")
-        for cells in () if is_tensor(array) else cells_of(array, None):
-            finals.save(cells)
+    try:
         rewind()
-        start, gradient = values_of(array), values_of(derivative)
+        start = values_of(array)
         epsilon = float(max(np.finfo(x.dtype).eps for x in (start, values_of(loss))))
         widest = epsilon ** (1 / 3) * max(1.0, float(np.abs(start).max()))
-        try:
-            for where, direction in _directions(start.shape):
-                slope = float(np.vdot(gradient, direction))
-                for step in (widest, widest / 32):  # The shorter step may stay clear of a kink.
-                    above, below = (loss_from(array, start + sign * step * direction) for sign in (1, -1))
-                    estimate, noise = (above - below) / (2 * step), 4 * epsilon * (abs(above) + abs(below)) / step
-                    if abs(estimate - slope) <= 4 * epsilon ** (1 / 3) * (abs(estimate) + abs(slope)) + noise + step**2:
-                        break
-                else:
-                    raise TaichiAssertionError(
-                        f"the gradient of entry {number} of `grad_check` is {slope:.9g} {where}, "
-                        f"but finite differences give {estimate:.9g}"
-                    )
-        finally:
-            assign(array, start)
+        for where, direction in _directions(start.shape):
+            slope = float(np.vdot(gradient, direction))
+            for step in (widest, widest / 32):  # The shorter step may stay clear of a kink.
+                above, below = (loss_from(start + sign * step * direction) for sign in (1, -1))
+                estimate, rounding = (above - below) / (2 * step), epsilon * (abs(above) + abs(below)) / step
+                if abs(estimate - slope) <= 4 * (epsilon ** (1 / 3) * abs(estimate) + rounding) + step**2:
+                    break
+            else:
+                raise TaichiAssertionError(
+                    f"the gradient of {name} is {slope:.9g} {where}, but finite differences give {estimate:.9g}"
+                )
+    finally:
+        finals.restore()

@@ -6,16 +6,18 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from tiercel.autodiff.footprints import Box, contains, hull, intersect
+from tiercel.frontend.annotations import from_numpy
 from tiercel.ir import Buffer, Memory, Space
 from tiercel.ir.types import u8
 from tiercel.lang.array_arguments import as_array, is_tensor
 from tiercel.lang.ndarray import Ndarray
 from tiercel.layout.cells import Index
-from tiercel.layout.remote import address_of, view_of
+from tiercel.layout.remote import RemoteArray, address_of, byte_range, view_of
+from tiercel.layout.sparse.placement import stores
+from tiercel.runtime.program import program
 from tiercel.targets.device import Storage
 
 _MOST_BOXES = 16
@@ -47,6 +49,12 @@ def whole(shape: Iterable[Any]) -> Box:
     return tuple((0, extent) for extent in shape)
 
 
+def _corner(array: NDArray[Any], shape: Iterable[int]) -> NDArray[Any]:
+    index: Any = (*map(slice, shape), ...)
+    corner: NDArray[Any] = array[index]
+    return corner
+
+
 class Cells(NamedTuple):
     """A box of cells in a buffer, and the storage that holds them."""
 
@@ -62,6 +70,8 @@ class Cells(NamedTuple):
         buffer, array = self.buffer, self.storage
         if buffer.memory.space is not Space.ARRAY:
             array = view_of(array, buffer)
+            if (store := stores.get(buffer.memory)) is not None:  # An arena is mostly pages that nobody has touched.
+                array = _corner(array, store.reach(buffer))
         index: Any = (*(slice(*ends) for ends in self.box), ...)
         part: NDArray[Any] = array[index]
         return part
@@ -86,7 +96,11 @@ class Snapshot(NamedTuple):
     values: NDArray[Any]
 
     def restore(self) -> None:
-        self.cells.view()[...] = self.values
+        view = self.cells.view()
+        if view.shape != self.values.shape:  # An arena has grown since.
+            view[...] = 0
+            view = _corner(view, self.values.shape)
+        view[...] = self.values
 
 
 def snapshot(cells: Cells) -> Snapshot:
@@ -163,11 +177,12 @@ class Shadows:
     def of(self, storage: Storage) -> Storage:
         place = array_place(storage)
         if place not in self._made:
-            low, high = place.byte_range(whole(place.shape)) if storage.size else (place.address, place.address)
-            room = np.zeros(high - low + 64, np.uint8)
-            start = (low - room.ctypes.data) % 64 + place.address - low
-            first = np.ndarray(min(storage.size, 1), storage.dtype, room, start)
-            self._made[place] = storage, as_strided(first, storage.shape, storage.strides)
+            low, high = byte_range(storage)
+            size = high - low + 64
+            room = program().device.allocate(size) if isinstance(storage, RemoteArray) else np.zeros(size, np.uint8)
+            start = (low - address_of(room)) % 64 + place.address - low
+            layout = Buffer(_ANY_ARRAY.memory, from_numpy(storage.dtype) or u8, place.shape, place.strides, start)
+            self._made[place] = storage, view_of(room, layout)
         return self._made[place][1]
 
     def cells(self, cells: Cells) -> Cells:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tiercel.ad.finite_differences import check_gradients
+from tiercel.ad.finite_differences import check_gradient
 from tiercel.ad.kinds import AutodiffMode, SNodeGradType
 from tiercel.ad.memory import Originals, Shadows, cells_of
 from tiercel.ad.recording import Recorder, Recording
@@ -198,16 +198,15 @@ class Tape(Watcher):
         if self.loss is not None:
             assign(derivative_of(self.loss, "grad"), 1)
         finals = Originals()
+        recorder = vars(self).pop("_recorder")
         try:
-            self._recorder.backward(finals)
-            for add_back in self._inputs:
-                add_back()
-            if self.grad_check:
-                assert isinstance(self._recorder, Script)
-                check_gradients(self._recorder, finals, self.loss, self.grad_check)
+            recorder.backward(finals)
         finally:
             finals.restore()
-            del self._recorder
+        for add_back in self._inputs:
+            add_back()
+        for number, array in enumerate(self.grad_check or ()):
+            check_gradient(recorder, self.loss, array, f"entry {number} of `grad_check`")
 
 
 def _check_loss(loss: Any) -> None:

@@ -20,6 +20,7 @@ from tiercel.lang.loops import grouped
 from tiercel.lang.matrix import Vector
 from tiercel.lang.matrix_types import VectorType
 from tiercel.layout.cells import Index
+from tiercel.layout.sparse.placement import stores
 from tiercel.layout.tree import MAX_AXES
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.program import host_hooks, program
@@ -91,6 +92,8 @@ class Watcher(ABC):
         if not written:
             self._just_read = container, element
             return
+        if self._launched and index is not None and container._open().buffers[0].memory in stores:
+            _touch_element(container, *_locate(container, index), True)  # Activation is recorded only in a kernel.
         if derivative_of(container, self.role) is not None:
             if source is not None and derivative_of(source, self.role) is not None:
                 shift = [x - y for x, y in zip(source._open().origin, container._open().origin, strict=True)]
@@ -113,9 +116,7 @@ class Watcher(ABC):
         if index is None:
             _clear(container)
             return
-        rank = len(container.shape)
-        position = [k + low for k, low in zip(index, container._open().origin, strict=False)]
-        _clear_element(container, position + [0] * (MAX_AXES - rank), rank, index[rank:])
+        _touch_element(container, *_locate(container, index), False)
         self.after_cut(container, index)
 
 
@@ -133,10 +134,18 @@ def _clear(target: Static) -> None:
     target.fill(0)
 
 
+def _locate(container: Any, index: Index) -> tuple[list[int], int, Index]:
+    rank = len(container.shape)
+    position = [k + low for k, low in zip(index, container._open().origin, strict=False)]
+    return position + [0] * (MAX_AXES - rank), rank, index[rank:]
+
+
 @kernel
-def _clear_element(target: Static, position: Position, rank: Static, component: Static) -> None:
+def _touch_element(target: Static, position: Position, rank: Static, component: Static, keep: Static) -> None:
     index = tuple([position[k] for k in static(range(rank))])
-    if static(component):
+    if static(keep):
+        target[index] += 0
+    elif static(component):
         target[index][component] = 0
     else:
         target[index] = 0

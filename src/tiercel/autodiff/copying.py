@@ -91,6 +91,7 @@ class Copier(Rewriter):
 
         key = key_of(self.source, function)
         copy = self.b.function((variant, key) if variant else key, types_of(args), result_types, body)
+        copy.outlined = function.outlined
         return self.b.call(copy, args)
 
 

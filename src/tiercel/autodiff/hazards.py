@@ -112,7 +112,7 @@ class Hazards:
             cells = {(write.attr, ops.indices(write)): write for write in written.accesses}
             for load in read.accesses:
                 write = cells.get((load.attr, load.args))
-                if write is None or _keeps_extreme(load, write):
+                if write is None or load.attr.synchronised or _keeps_extreme(load, write):
                     continue
                 around = self.indices.loops_around(write)
                 for loop in self.indices.loops_around(load):

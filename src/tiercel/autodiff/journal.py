@@ -56,6 +56,8 @@ def journal(outline: Outline, logged: Collection[Value]) -> Journal:
                 logs[task][value.type] = _new_log(kernel, value.type, 0 if task is None else len(task.args) // 2)
     holders = closure(logged, outline.entrances)
     recording, replaying = (kind(kernel, logged, holders, logs).copy() for kind in (_Recording, _Replaying))
+    for function in replaying.functions.values():
+        function.outlined = False  # What it found is in the log, so it need not act again.
     by_memory = {log.memory: log for each in logs.values() for log in each.values()}
     return Journal(recording, replaying, [by_memory[memory] for memory in kernel.memories[len(source.memories) :]])
 

@@ -95,7 +95,9 @@ class Replay(Copier):
 
         def build(_: Sequence[Value]) -> list[Value]:
             outer, self.locals = self.locals, {}
-            self.run_slice(body.body, self.outline.slice(body, body.yields))
+            # An outlined function activates cells of a sparse field. That does no harm if it is done twice, but whole.
+            whole = self.outline.number if inst.attr.outlined else None
+            self.run_slice(body.body, whole or self.outline.slice(body, body.yields))
             self.locals = outer
             return self.lookup(body.yields)
 

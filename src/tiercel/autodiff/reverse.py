@@ -30,6 +30,8 @@ def reverse(demands: Demands) -> Kernel:
     source = demands.outline.kernel
     demands.activity.refuse_obstacles()
     for inst in demands.unrepeatable(demands.needed()):
+        if getattr(demands.outline.function_of(inst), "outlined", False):
+            continue
         raise NotDifferentiableError(
             "the gradient depends on a value that cannot be computed again, such as the result of an atomic "
             "operation. Run the kernel under ti.ad.Tape, which records it",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Store:
         self.allocations: dict[Memory, Allocation] = {}
         self.stale = Grid(self.arenas[0], {}).buffer(u1, synchronised=True)
         """Whether the arenas may list blocks that no pointer leads to any more."""
+        self._most_used: dict[Arena, int] = {}
         self._programs: dict[Hashable, Any] = {}
 
     def allocate(self, allocate: Callable[[Memory, int], Allocation]) -> list[Allocation]:
@@ -45,6 +47,7 @@ class Store:
             sizes[arena] = arena.close(min(arena.bytes_wanted(), left // (len(pending) - k)))
             left -= sizes[arena]
         self.allocations = {arena.memory: allocate(arena.memory, sizes[arena]) for arena in self.arenas}
+        stores.update(dict.fromkeys(self.allocations, self))
         return list(self.allocations.values())
 
     def view(self, buffer: Buffer) -> NDArray[Any]:
@@ -54,6 +57,16 @@ class Store:
         """The part of a buffer that lies in the blocks that were ever used. On a GPU, `np.asarray` copies it."""
         arena = next(arena for arena in self.arenas if arena.memory is buffer.memory)
         return self.view(buffer)[: FIRST_BLOCK + self.blocks_ever_used(arena) if arena.pointers else 1]
+
+    def reach(self, buffer: Buffer) -> tuple[Any, ...]:
+        """The shape of the corner of a buffer outside which it is zero. It never shrinks, even if a tape rewinds."""
+        arena = next(arena for arena in self.arenas if arena.memory is buffer.memory)
+        if not arena.pointers or buffer in (arena.count, arena.tallies):
+            return buffer.shape
+        used = self._most_used[arena] = max(self._most_used.get(arena, 0), self.blocks_ever_used(arena))
+        if buffer in (arena.entries, arena.spare_entries):
+            return buffer.shape[0], used
+        return FIRST_BLOCK + used, *buffer.shape[1:]
 
     def blocks_ever_used(self, arena: Arena) -> int:
         entries, count = self.view(arena.entries), min(self.view(arena.count).item(()), arena.capacity)
@@ -67,6 +80,10 @@ class Store:
                 build(*[b.arg(i32, (0, i32.high)) for _ in args])
             self._programs[key] = self.services.compile(kernel)
         self._programs[key].launch(args, [allocation.storage for allocation in self.allocations.values()])
+
+
+stores: weakref.WeakValueDictionary[Memory, Store] = weakref.WeakValueDictionary()
+"""The store of each arena's memory."""
 
 
 @dataclass(eq=False)
