@@ -25,12 +25,12 @@ import windowless
 from harness import best_of_rounds, parser_for, python_of, start, tabulate
 
 # Frames to time. This is a list and not a search because one script, taichi_ngp, downloads a model.
-# Also left out: scripts that draw a still image or wait for the mouse, and GGUI copies of scripts listed here.
+# Also left out: scripts that draw a still image or wait for the mouse, GGUI copies of scripts listed here,
+# and eulerfluid2d, which reads outside its fields and crashes Taichi on the CPU.
 FRAMES = {
     "simulation/ad_gravity": 20,
     "simulation/comet": 20,
     "simulation/euler": 3,
-    "simulation/eulerfluid2d": 5,
     "simulation/fem128": 20,
     "simulation/fem99": 20,
     "simulation/fractal": 20,
@@ -91,6 +91,10 @@ def measure(scratch: str, impl: str, folder: str, script: str) -> dict:
 
     ti.init = init_on_cpu
     windowless.install(ti, on_frame)
+    if script == "simulation/euler":  # calls a function that matplotlib has since moved
+        import matplotlib.cm
+
+        matplotlib.cm.get_cmap = matplotlib.colormaps.get_cmap
     sys.argv = [f"{folder}/{script}.py"]
     with contextlib.suppress(EnoughFrames):
         runpy.run_path(sys.argv[0], run_name="__main__")

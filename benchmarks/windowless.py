@@ -45,6 +45,11 @@ def install(ti, on_frame: Callable[[], None]) -> None:
             self.frame += 1
             on_frame()
 
+        def is_pressed(self, *keys: object) -> bool:
+            return False
+
+        get_event = is_pressed
+
         def get_events(self, *kinds: object) -> list:
             return []
 
