@@ -42,7 +42,7 @@ def test_overlapping_arguments_give_the_serial_answer_even_on_a_hot_kernel():
     shift(b[:, :-1], b[:, 1:])
     assert b[0].tolist() == list(range(100))
     a.flags.writeable = False
-    with pytest.raises(ti.TaichiRuntimeError, match="`target`.* read-only"):
+    with pytest.raises(ti.TaichiRuntimeError, match=r"`target`.* read-only"):
         shift(b[:, 1:], a)
 
 
