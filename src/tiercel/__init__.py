@@ -153,6 +153,9 @@ del globals()["lang"]  # Programs expect Taichi's modules under `ti.lang`. Impor
 
 
 def __getattr__(name: str) -> _typing.Any:
+    for fork in ("Quadrants", "GsTaichi"):  # Their names for the exceptions.
+        if name.startswith(fork) and (ours := name.replace(fork, "Taichi")) in globals():
+            return globals()[ours]
     if name not in _ON_DEMAND:
         raise AttributeError(f"module 'tiercel' has no attribute '{name}'")
     module, _, attribute = _ON_DEMAND[name].partition(":")

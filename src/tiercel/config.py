@@ -46,7 +46,8 @@ WITHOUT_EFFECT: dict[str, Any] = {
         True,
     ),
     **dict.fromkeys(
-        """_test_mode async_mode excepthook experimental_auto_mesh_local experimental_real_function flatten_if
+        """_test_mode ad_stack_experimental_enabled raise_on_templated_floats
+        async_mode excepthook experimental_auto_mesh_local experimental_real_function flatten_if
         force_scalarize_matrix gdb_trigger half2_vectorization mesh_localize_all_attr_mappings
         mesh_localize_from_end_mapping move_loop_invariant_outside_if ndarray_use_cached_allocator ndarray_use_torch
         print_accessor_ir print_benchmark_stat print_evaluator_ir print_kernel_amdgcn print_non_pure
@@ -55,6 +56,9 @@ WITHOUT_EFFECT: dict[str, Any] = {
         False,
     ),
     "ad_stack_size": 0,
+    "ad_stack_sparse_threshold_bytes": 0,
+    "debug_dump_path": "",
+    "default_up": "",
     "auto_mesh_local_default_occupacy": 4,
     "default_ad_stack_size": 32,
     "default_cpu_block_dim": 32,
@@ -152,7 +156,7 @@ def read_options(given: Mapping[str, Any]) -> Config:
         if text := os.environ.get(f"TI_{name.upper()}"):
             setattr(config, name, parse_option(name, text, default))
     for name, value in given.items():
-        if name not in _DEFAULTS and name != "default_up":
+        if name not in _DEFAULTS:
             raise UnknownOptionError(f"ti.init() has no option `{name}`.{suggestion(name, _DEFAULTS)}")
         if value is not None and not (name == "arch" and os.environ.get("TI_ARCH")):
             setattr(config, name, value)

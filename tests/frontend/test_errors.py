@@ -52,6 +52,7 @@ def _kernels():
         "does not fit i32": lambda n: n + 2**40,
         "works on integers": lambda n: x[0] & n,
         "cannot make a field": lambda n: ti.field(float, 3),
+        "use a field": lambda n: ti.Matrix.identity(float, 10**6),
         "use ti.real_func": lambda n: forever(n),
     }
 
@@ -115,3 +116,13 @@ def test_without_checks_a_bad_read_is_zero_and_a_bad_write_is_dropped(arch):
     whole = np.zeros(6, np.int32)
     blur(np.arange(1, 5, dtype=np.int32), whole[:4])
     assert whole.tolist() == [0, 102, 204, 6, 0, 0]
+
+
+def test_an_absurd_unrolling_is_refused():
+    @ti.kernel
+    def run():
+        for _ in ti.static(ti.grouped(ti.ndrange(10**5, 10**5))):
+            pass
+
+    with pytest.raises(ti.QuadrantsCompilationError, match="cannot be unrolled"):
+        run()

@@ -124,3 +124,12 @@ def test_a_struct_type_follows_changes_to_its_members():
     nodes = node.field(shape=2)
     nodes.parent.from_numpy(np.array([4, 5]))
     assert (list(nodes.field_dict), nodes[1].parent, node(1, 2).parent) == (["value", "parent"], 5, 2)
+
+
+def test_temporaries_take_methods_and_lists_act_as_vectors():
+    @ti.kernel
+    def run(n: int) -> ti.math.ivec2:
+        Ball(radius=n).grow(1)
+        return n * [1, 2] + ((3, 4) - n)
+
+    assert list(run(2)) == [3, 6]

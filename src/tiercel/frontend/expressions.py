@@ -22,6 +22,8 @@ from tiercel.frontend.values import Tensor, elementwise, is_static, load, logica
 from tiercel.ir import DataType
 from tiercel.ir.types import u1
 
+_LISTS = {list, tuple}
+
 
 def _contains(item: Any, container: Any) -> Any:
     if isinstance(item, Expr) or not is_static(container if not isinstance(container, dict) else ()):
@@ -109,6 +111,10 @@ def _operand(frame: Frame, node: ast.expr) -> Any:
 def _binary(frame: Frame, node: ast.BinOp) -> Any:
     left, right = _operand(frame, node.left), frame.run(node.right)
     frame.at(node)
+    if right.__class__ in _LISTS and isinstance(left, Expr):
+        right = Tensor.from_list(right)
+    elif left.__class__ in _LISTS and isinstance(right, Expr):
+        left = Tensor.from_list(left)
     return OPERATORS[node.op.__class__](left, right)
 
 

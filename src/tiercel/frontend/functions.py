@@ -28,7 +28,7 @@ from tiercel.frontend.frame import MISSING, Frame, rule
 from tiercel.frontend.signature import Header, Signature
 from tiercel.frontend.source import Definition, Source
 from tiercel.frontend.staging import staging
-from tiercel.frontend.values import Tensor, assign, declare, form_of, is_static, load, scalars_of
+from tiercel.frontend.values import Compound, Tensor, assign, declare, form_of, is_static, load, scalars_of
 from tiercel.ir import Value, builder
 
 _DEEPEST_INLINING = 64
@@ -60,6 +60,12 @@ def _admit(value: Any, annotation: Any, name: str) -> Any:
     if isinstance(annotation, Annotation):
         return annotation._admit(value, name)
     return declare(cast(value, annotation) if is_scalar_type(annotation) else value)
+
+
+def _receiver(value: Any) -> Any:
+    """A method's `self` is passed by reference, so a temporary struct needs variables to refer to."""
+    is_temporary = isinstance(value, Compound) and any(x.__class__ is Expr for x in scalars_of(value))
+    return declare(value) if is_temporary else value
 
 
 def _loosely(annotation: Any) -> Callable[[Any], Any]:
@@ -104,7 +110,7 @@ class Body:
     def inline(self, values: Sequence[Any], *, has_self: bool) -> Any:
         frame, header = self._frame(), self.header
         for k, (name, annotation, value) in enumerate(zip(header.names, header.annotations, values, strict=True)):
-            frame.bind(name, value if k < has_self else _admit(value, annotation, name))
+            frame.bind(name, _receiver(value) if k < has_self else _admit(value, annotation, name))
         frame.convert_result = self._conform
         return _run(frame, self.source.node)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class Tensor(Compound):
     """A compound to whose entries scalar functions apply one by one."""
 
     __slots__ = ()
+    from_list: ClassVar[Callable[[Any], Any]]
+    """Set by the class that users see."""
 
 
 def _parts(value: Any) -> Sequence[Any] | None:

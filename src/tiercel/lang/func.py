@@ -62,9 +62,10 @@ class RealFunc(Func):
         return self._body.call(self._body.header.bind(args, kwargs))
 
 
-def func(fn: Callable[..., Any], is_real_function: bool = False) -> Any:
+def func(fn: Any = None, is_real_function: bool = False, *, requires_top_level: bool = False) -> Any:
     """Makes a function that kernels can call. It is inlined, and its arguments are copied unless they are templates."""
-    return RealFunc(fn) if is_real_function else Func(fn)
+    kind = RealFunc if is_real_function else Func
+    return kind if fn is None else kind(fn)
 
 
 def pyfunc(fn: Callable[..., Any]) -> Any:

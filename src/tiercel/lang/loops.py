@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
+import operator
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,6 +37,9 @@ class ndrange(Loopable):
     def __iter__(self) -> Iterator[tuple[int, ...]]:
         return itertools.product(*[range(*map(static, pair)) for pair in self.bounds])
 
+    def __length_hint__(self) -> int:
+        return min(math.prod(len(range(*map(static, pair))) for pair in self.bounds), sys.maxsize)
+
     def _domain(self) -> Domain:
         return Box([(loop_bound(start), loop_bound(end)) for start, end in self.bounds])
 
@@ -53,6 +59,9 @@ class grouped(Loopable):
 
     def __iter__(self) -> Iterator[Matrix]:
         return map(Vector, self._inner)
+
+    def __length_hint__(self) -> int:
+        return operator.length_hint(self._inner)
 
     def _domain(self) -> Domain:
         domain: Domain = self._inner._domain()

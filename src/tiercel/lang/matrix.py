@@ -12,19 +12,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tiercel.errors import TaichiIndexError, TaichiTypeError
+from tiercel.errors import TaichiCompilationError, TaichiIndexError, TaichiTypeError
 from tiercel.frontend.annotations import cast_number, cast_numbers, cast_scalar, scalar_type
 from tiercel.frontend.arithmetic import promote
 from tiercel.frontend.expr import NUMBERS, SCALARS, Expr, converted, described, value_of
 from tiercel.frontend.places import Bounds, Chosen, Place
 from tiercel.frontend.staging import now
-from tiercel.frontend.values import assign, declare, load
+from tiercel.frontend.values import Tensor, assign, declare, load
 from tiercel.ir import DataType, ops
 from tiercel.ir.types import i32
 from tiercel.lang.matrix_algebra import Algebra, Shape, quotient
+from tiercel.lang.ops import zero
 from tiercel.lang.swizzles import add_swizzles
 
 MOST_IN_REGISTERS = 16
+_MOST_ENTRIES = 2**20
 _PLAIN = {float, int, bool}
 _MOST_UNROLLED_PRODUCTS = 1024
 
@@ -360,8 +362,9 @@ class Matrix(Algebra):
     @staticmethod
     def diag(dim: int, val: Any) -> Matrix:
         val = load(val)
-        nothing = Expr(converted(0, val.dtype)) if isinstance(val, Expr) else type(val)(0)
-        return of((dim, dim), [val if i == j else nothing for i in range(dim) for j in range(dim)])
+        entries = [zero(val)] * _size((dim, dim))
+        entries[:: dim + 1] = [val] * dim
+        return of((dim, dim), entries)
 
     @staticmethod
     def rows(rows: Sequence[Any]) -> Matrix:
@@ -415,7 +418,14 @@ _OPERANDS = (Matrix, *SCALARS, list, tuple, np.ndarray)
 
 def _filled(number: int, dtype: Any, n: int, m: int | None) -> Matrix:
     type, shape = scalar_type(dtype), tuple(map(operator.index, (n,) if m is None else (n, m)))
-    return of(shape, [cast_scalar(number, type)] * math.prod(shape), type)
+    return of(shape, [cast_scalar(number, type)] * _size(shape), type)
+
+
+def _size(shape: Shape) -> int:
+    if math.prod(shape) > _MOST_ENTRIES:
+        raise TaichiCompilationError(f"a matrix can have up to {_MOST_ENTRIES:,} entries, not {shape}: use a field")
+    return math.prod(shape)
 
 
 add_swizzles(Matrix)
+Tensor.from_list = Matrix
