@@ -98,7 +98,7 @@ def test_python_access_converts_as_a_kernel_does(dtype):
         assert x[0] == x[1]
 
 
-@pytest.mark.parametrize("key", [3, -1, (0, 0), None, 1.0, slice(2)])
+@pytest.mark.parametrize("key", [3, -1, (0, 0), None, 1.0, (slice(2), 0)])
 def test_a_bad_index_from_python_is_refused(key):
     x = ti.field(float, 3)
     x[0] = 1

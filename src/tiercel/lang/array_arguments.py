@@ -154,6 +154,8 @@ def as_array(value: Any, name: str) -> Storage:
             raise TaichiRuntimeTypeError(f"`{name}` is on {value.device}, which this arch cannot reach: use .cpu()")
         view: Storage = value.numpy()
         return view
+    if hasattr(value, "__dlpack__") and not isinstance(value, Loopable):
+        return np.from_dlpack(value)
     raise TaichiRuntimeTypeError(
         f"`{name}` takes a NumPy array, a torch tensor or a ti.ndarray, not a {type(value).__name__}"
         + (": annotate it with ti.template() to pass a field" if isinstance(value, Loopable) else "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import math
 from typing import Any, cast
@@ -9,7 +10,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tiercel.errors import ArrayMismatchError, TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import ArrayMismatchError, TaichiCompilationError, TaichiSyntaxError, TaichiTypeError
+from tiercel.extras import require
 from tiercel.frontend.annotations import cast_number, cast_numbers
 from tiercel.frontend.expr import NUMBERS, described
 from tiercel.frontend.staging import now
@@ -41,10 +43,19 @@ class Exchange:
     def from_numpy(self, arr: Any) -> None:
         raise NotImplementedError
 
-    def to_torch(self, device: Any = None, **options: Any) -> Any:
-        import torch
+    def to_torch(self, device: Any = None, *, copy: bool = True, **options: Any) -> Any:
+        """With `copy=False`, a tensor that shares the memory."""
+        torch = require("torch", "torch")
+        if copy:
+            return _each_array(lambda array: torch.from_numpy(array).to(device), self.to_numpy(**options))
+        return _interop().shared_tensors(self, device)
 
-        return _each_array(lambda array: torch.from_numpy(array).to(device), self.to_numpy(**options))
+    def to_paddle(self, place: Any = None, **options: Any) -> Any:
+        paddle = importlib.import_module("paddle")
+        return _each_array(lambda array: paddle.to_tensor(array, place=place), self.to_numpy(**options))
+
+    def from_paddle(self, arr: Any) -> None:
+        self.from_numpy(_each_array(lambda tensor: tensor.numpy(), arr))
 
     def from_torch(self, arr: Any) -> None:
         self.from_numpy(_each_array(lambda tensor: tensor.detach().cpu().numpy(), arr))
@@ -53,6 +64,10 @@ class Exchange:
         if now.staging:
             raise TaichiSyntaxError("a loop over a field or an ndarray cannot be unrolled: drop ti.static()")
         raise NotImplementedError("only a kernel can loop over a field or an ndarray: in Python, use its to_numpy()")
+
+
+def _interop() -> Any:
+    return importlib.import_module("tiercel.lang.interop")
 
 
 def _each_array(function: Any, arrays: Any) -> Any:
@@ -121,7 +136,10 @@ class Container(Exchange):
                     return self._direct[key]
             except _MISSES:
                 pass
-        index = host_index(self._opened or self._open(), key)
+        try:
+            index = host_index(self._opened or self._open(), key)
+        except TaichiCompilationError as error:
+            return self._window(key, error).read()
         if self._element_shape:
             return HostMatrix(self, index)
         return self._touch(index, written=False).get(index + self._component)
@@ -136,13 +154,35 @@ class Container(Exchange):
                 return
         except _MISSES:
             pass
-        index, numbers = host_index(self._opened or self._open(), key), self._numbers(value)
-        cells = self._touch(index, written=True)
+        try:
+            index = host_index(self._opened or self._open(), key)
+        except TaichiCompilationError as error:
+            self._window(key, error).write(value)
+            return
+        numbers, cells = self._numbers(value), self._touch(index, written=True)
         if len(self._element_shape) == 1 and (view := cells.view()) is not None:
             view[index] = numbers
             return
         for own, number in zip(itertools.product(*map(range, self._element_shape)), numbers, strict=True):
             cells.set(index + self._component + own, number)
+
+    def _window(self, key: Any, otherwise: Exception) -> Any:
+        from tiercel.lang.slices import Window, is_slice
+
+        if not is_slice(key):
+            raise otherwise
+        return Window(self, key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return _interop().as_numpy(self, dtype, copy)
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        return _interop().to_dlpack(self, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> Any:
+        return _interop().dlpack_device(self)
 
     def _numbers(self, value: Any) -> list[Any]:
         """The entries of an element that is set to `value`."""
@@ -162,12 +202,15 @@ class Container(Exchange):
             element[0, ...] if is_uniform else element.reshape(self._element_shape), self._component
         )
 
-    def to_numpy(self, dtype: Any = None, keep_dims: bool = False) -> NDArray[Any]:
-        """A copy. The axes of a matrix element come last; with `keep_dims`, a vector counts as a column."""
-        array = self._touch(None, written=False).read(self._component)
+    def to_numpy(self, dtype: Any = None, keep_dims: bool = False, *, copy: bool = True) -> NDArray[Any]:
+        """A copy, or a view. The axes of a matrix element come last; with `keep_dims`, a vector counts as a column."""
+        dtype = getattr(dtype, "numpy", dtype)
+        array: NDArray[Any] = (
+            self._touch(None, written=False).read(self._component) if copy else self.__array__(dtype, copy=False)
+        )
         if keep_dims and len(self._element_shape) == 1:
             array = array[..., None]
-        return array if dtype is None else array.astype(getattr(dtype, "numpy", dtype), copy=False)
+        return array if dtype is None else array.astype(dtype, copy=False)
 
     def from_numpy(self, arr: Any) -> None:
         self._assign(arr, None)
@@ -196,7 +239,7 @@ class Container(Exchange):
         return repr(self) if now.staging or self._leaf.node is None else str(self.to_numpy())
 
     def __repr__(self) -> str:
-        return f"<ti.{type(self).__name__} of {self.dtype}>"
+        return str(_interop().represent(self))
 
 
 class MatrixElements:

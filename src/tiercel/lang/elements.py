@@ -25,7 +25,7 @@ def indices_of(key: Any, rank: int) -> Sequence[Any]:
         elif isinstance(part, tuple | list) or getattr(part, "ndim", False):
             indices += list(part)
         elif isinstance(part, slice):
-            raise TaichiTypeError("a field or an ndarray cannot be sliced: loop over it, or slice its to_numpy()")
+            raise TaichiTypeError("only Python can slice a field or an ndarray: in a kernel, loop over it")
         else:
             indices.append(part)
     if len(indices) != rank:

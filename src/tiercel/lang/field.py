@@ -152,6 +152,6 @@ class MatrixField(PlainField, MatrixElements):
             raise TaichiIndexError(f"elements of shape {self._element_shape} have no component {indices}")
         return self._scalar_fields.setdefault(component, ScalarField(self._leaf, component, self))
 
-    def to_numpy(self, keep_dims: bool = False, dtype: Any = None) -> Any:  # type: ignore[override]
-        array = super().to_numpy(dtype, keep_dims)
+    def to_numpy(self, keep_dims: bool = False, dtype: Any = None, *, copy: bool = True) -> Any:  # type: ignore[override]
+        array = super().to_numpy(dtype, keep_dims, copy=copy)
         return array[..., 0] if self.ndim == 2 and self.m == 1 and not keep_dims else array

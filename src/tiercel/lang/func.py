@@ -36,8 +36,13 @@ class Func:
             staging(f"the ti.func `{self._body.header.name}`")
         return self._body.inline(self._body.header.bind(args, kwargs), has_self=has_self)
 
-    def __reduce__(self) -> str:
-        return self._body.function.__qualname__
+    def __reduce__(self) -> Any:
+        from tiercel.lang.shipping import reduced
+
+        return reduced(self)
+
+    def __deepcopy__(self, _: object) -> Func:
+        return self
 
 
 class PyFunc(Func):

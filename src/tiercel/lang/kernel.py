@@ -96,8 +96,13 @@ class Kernel(functools.partial[Any]):
     def __get__(self, instance: Any, _: object = None) -> Any:
         return self if instance is None else BoundKernel(self, instance)
 
-    def __reduce__(self) -> str:
-        return self.definition.body.function.__qualname__
+    def __reduce__(self) -> Any:
+        from tiercel.lang.shipping import reduced
+
+        return reduced(self)
+
+    def __deepcopy__(self, _: object) -> Kernel:
+        return self
 
     def __repr__(self) -> str:
         return f"<ti.kernel {self.definition.name}>"

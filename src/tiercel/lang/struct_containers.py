@@ -91,9 +91,9 @@ class StructContainer(Exchange, Loopable):
         for container, member in self._pairs(load(val)):
             container.fill(member)
 
-    def to_numpy(self) -> dict[str, Any]:
+    def to_numpy(self, *, copy: bool = True) -> dict[str, Any]:
         """An array for each member."""
-        return {name: container.to_numpy() for name, container in self.field_dict.items()}
+        return {name: container.to_numpy(copy=copy) for name, container in self.field_dict.items()}
 
     def from_numpy(self, arr: Any) -> None:
         """From a dictionary of arrays, or from a structured array."""

@@ -65,7 +65,7 @@ def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: in
     return HOST
 
 
-def open_device(config: Config) -> Device:
+def open_device(config: Config, time_stage: Callable[[str], None] | None = None) -> Device:
     shows = _stage_filter(config)
     options = DeviceOptions(
         threads=config.cpu_max_num_threads,
@@ -78,6 +78,7 @@ def open_device(config: Config) -> Device:
         cache_bytes=config.offline_cache_max_size_of_files,
         verify=config.verify_ir,
         show_stage=shows,
+        time_stage=time_stage,
     )
     return BACKENDS[config.arch].load()(options)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from time import perf_counter
 from typing import Any, Protocol
 
 from tiercel.errors import TaichiCompilationError, TaichiRuntimeError
@@ -112,13 +113,15 @@ class Launcher:
     def translate(self, values: Sequence[Any], *, overlap: bool = False) -> Translation:
         """Fresh IR for a call with these values."""
         with lock:
-            config = (self._program or self._join()).config
+            running, start = self._program or self._join(), perf_counter()
+            config = running.config
             kernel = Kernel(self.definition.name, arrays_overlap=overlap, fast_math=config.fast_math)
             kernel.differentiated = self.differentiated
             translation = Translation(kernel, config)
             self.definition.translate(translation, self._parameters, values)
-            if self.transform:
-                self.transform(translation)
+            for transform in filter(None, [*translation.transforms.values(), self.transform]):
+                transform(translation)
+            running.timeline.stages.add(kernel.name, "frontend", start)
             return translation
 
     def _compile(self, key: Hashable, values: Sequence[Any], *, overlap: bool) -> Specialisation:

@@ -48,6 +48,9 @@ class Translation:
     """Objects that the key names by their identity. The compiled kernel goes when one of them does."""
     finish: Callable[[Any], Any] | None = None
     """The kernel's results to the call's value, unless that is None or the one result."""
+    transforms: dict[Hashable, Callable[[Translation], None]] = field(default_factory=dict)
+    """What the kernel's fields need done to its IR, once that is complete."""
+    before_launch: list[Callable[[], None]] = field(default_factory=list)
 
     def use(self, cells: Cells, owner: object) -> None:
         """Makes a field's memory available to the kernel."""

@@ -13,6 +13,7 @@ from tiercel.ir import DataType, Memory
 from tiercel.ir.types import f16, f32, f64, i32, i64
 from tiercel.layout.allocation import Allocation, freed
 from tiercel.runtime import backends, log
+from tiercel.runtime.timeline import Timeline
 from tiercel.targets.device import Device
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ class Program:
         config.default_ip = _one_of("default_ip", config.default_ip, i32, i64)
         config.arch = backends.choose_arch(config.arch, may_fall_back=config.enable_fallback, index=config.device_index)
         self.config = config
-        self.device: Device = backends.open_device(config)
+        self.timeline = Timeline()
+        self.device: Device = backends.open_device(config, self.timeline.end_stage)
+        self.timeline.watch(self.device, launches=config.kernel_profiler)
         self.hooks: list[Hook] = []
         self.launches = 0
         self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()

@@ -45,7 +45,7 @@ class Specialisation:
         self._allocations = {memory: weakref.ref(x, gone) for memory, x in translation.allocations.items()}
         for allocation in translation.allocations.values():
             allocation.watchers.add(self)
-        self._suppliers = translation.suppliers
+        self._suppliers, self._before_launch = translation.suppliers, translation.before_launch
         self._further = kernel.memories[len(self.arrays) :]
         self.executable = compile(kernel)
 
@@ -56,6 +56,8 @@ class Specialisation:
 
     def operands(self, call: Call) -> tuple[list[Any], list[Storage]]:
         """What `executable.launch` takes."""
+        for prepare in self._before_launch:
+            prepare()
         arrays = call.arrays
         for k in self.written:
             if not arrays[k].flags.writeable:
@@ -89,7 +91,7 @@ class Specialisation:
         if classes in self._routes or len(self._routes) == _MOST_ROUTES:
             return
         self._routes[classes] = None
-        if self._overlaps or self._numbers or self._suppliers:
+        if self._overlaps or self._numbers or self._suppliers or self._before_launch:
             return
         slots = Slots(iter(self._args), (Array(x, k in self.written) for k, x in enumerate(self.arrays)))
         try:

@@ -44,6 +44,14 @@ class DeviceOptions:
     """Check the IR after every pass."""
     show_stage: Callable[[str, Callable[[], str]], None] | None = None
     """Called with each stage's name ("frontend", a pass, "llvm", "assembly", "explain") and a source of its text."""
+    time_stage: Callable[[str], None] | None = None
+    """Called with the same names. Unlike `show_stage`, it does not keep the cache from skipping the stages."""
+
+    def end_stage(self, stage: str, text: Callable[[], str]) -> None:
+        if self.time_stage:
+            self.time_stage(stage)
+        if self.show_stage:
+            self.show_stage(stage, text)
 
 
 class Executable(ABC):

@@ -42,7 +42,7 @@ class CpuDevice(Device):
 
     def _translate(self, kernel: Kernel) -> bytes:
         """One byte that says whether it may run long, then the object file."""
-        options, show_stage = self.options, self.options.show_stage or (lambda *_: None)
+        options, show_stage = self.options, self.options.end_stage
         show_stage("frontend", lambda: show(kernel))
         passes = cpu_passes(options.vector_width or self.machine.lanes, always=bool(options.vector_width))
         run_passes(kernel, passes, check=options.verify, show_stage=show_stage)

@@ -45,7 +45,7 @@ _CALL_OVERHEAD = 1280  # Stack bytes in which a function could save every regist
 
 
 def compile_kernel(kernel: Kernel, options: DeviceOptions) -> Plan:
-    show_stage = options.show_stage or (lambda *_: None)
+    show_stage = options.end_stage
     show_stage("frontend", lambda: show(kernel))
     if any(inst.op is ops.FOREIGN for inst in kernel.walk()):
         raise TaichiCompilationError(f"kernel `{kernel.name}` calls a C function, which a GPU cannot: use arch=ti.cpu")
