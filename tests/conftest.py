@@ -1,6 +1,7 @@
 import contextlib
 import warnings
 
+import emulated_gpu
 import pytest
 
 import tiercel as ti
@@ -14,11 +15,14 @@ def _fresh_program(monkeypatch, tmp_path_factory):
     ti.reset()
 
 
-@pytest.fixture(params=[ti.cpu, ti.interpreter], ids=["cpu", "interpreter"])
-def arch(request):
-    """Runs the test on each target, with the IR verified after every pass."""
-    ti.init(arch=request.param, offline_cache=False, verify_ir=True)
-    return request.param
+@pytest.fixture(params=[ti.cpu, ti.interpreter, ti.cuda], ids=["cpu", "interpreter", "cuda"])
+def arch(request, monkeypatch):
+    """Runs the test on each target, with the IR verified after every pass and errors raised by the launch."""
+    monkeypatch.setenv("TI_SYNCHRONOUS", "1")
+    with emulated_gpu.available() if request.param is ti.cuda else contextlib.nullcontext():
+        ti.init(arch=request.param, enable_fallback=False, offline_cache=False, verify_ir=True)
+        yield request.param
+        ti.reset()
 
 
 @pytest.fixture(
@@ -32,8 +36,6 @@ def arch(request):
 )
 def any_settings(request):
     """For library kernels, which must work whatever the user chose, and cause no warning."""
-    import emulated_gpu
-
     with emulated_gpu.available() if ti.cuda in request.param.values() else contextlib.nullcontext():
         ti.init(**request.param, enable_fallback=False, offline_cache=False, verify_ir=True)
         with warnings.catch_warnings(action="error"):

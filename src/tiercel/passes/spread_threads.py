@@ -7,8 +7,9 @@
                                         in its first thread: total[None] += part
 
 Any grid gives the right answer, and adjacent threads take adjacent indices on the last axis. What the loop only
-combines into a fixed cell is gathered in registers, and a small table of counters in shared memory. A loop whose own
-code has thread ops gets the block size that it asks for, and nothing is gathered, lest the barriers get mixed up.
+combines into a fixed cell is gathered in registers, and a small table of counters in shared memory. In any other
+scatter, a warp whose lanes all name one cell makes one atomic. A loop whose own code has thread ops gets the block
+size that it asks for, and nothing is gathered, lest the barriers get mixed up.
 """
 
 from __future__ import annotations
@@ -23,17 +24,18 @@ from typing import NamedTuple
 from tiercel.ir import Block, Buffer, Builder, Kernel, Op, Value, Variable, ops
 from tiercel.ir.effects import effects_of
 from tiercel.ir.rewrite import Rewriter
-from tiercel.ir.types import u32, u64, unsigned
+from tiercel.ir.types import u1, u32, u64, unsigned
 from tiercel.passes import thread_ops as threads
 from tiercel.passes.hoist_invariants import take_invariant_arithmetic
 from tiercel.passes.loops import defined_in, parallel_loops, trip_count
 from tiercel.passes.plan_loops import accumulators
-from tiercel.passes.thread_ops import WARP, ThreadOp
+from tiercel.passes.share_loads import split_constant
+from tiercel.passes.thread_ops import WARP, WHOLE_WARP, ThreadOp
 
 LARGEST_BLOCK = 1024
-_USUAL_BLOCK = 128
 _MOST_PARTS = 32
 _MOST_COUNTERS = 2048
+_MOST_SCATTERS = 9  # A loop with more spreads its updates over a neighbourhood, and lanes seldom meet.
 
 Cell = tuple[Buffer, Op, tuple[Value, ...]]
 
@@ -46,27 +48,28 @@ class Spread(NamedTuple):
     """Whether the loop's own code has thread ops."""
 
 
-def spread_threads(task: Kernel) -> Spread:
+def spread_threads(task: Kernel, usual_block: int) -> Spread:
     """A task without a parallel loop is left as it is, for one thread."""
     for block, loop in parallel_loops(task.body):
         place = block.body.index(loop)
         block.body[place:place] = take_invariant_arithmetic(loop.blocks[0], defined_in(loop.blocks[0]))
-        spreader = _Spreader(task, loop)
+        spreader = _Spreader(task, loop, usual_block)
         task.body = spreader.copy()
         return Spread(spreader.size, bool(spreader.cells or spreader.tables), spreader.cooperates)
     return Spread(1)
 
 
 class _Spreader(Rewriter):
-    def __init__(self, task: Kernel, loop: Value) -> None:
+    def __init__(self, task: Kernel, loop: Value, usual_block: int) -> None:
         super().__init__(task)
         body = loop.blocks[0]
         found = {inst.op for inst in body.walk()} | effects_of(body).others
         self.cooperates = any(isinstance(op, ThreadOp) for op in found)
         self.shares = threads.SHARE in found
-        self.size = loop.attr.block_dim if loop.attr.block_dim > 0 else _USUAL_BLOCK
+        self.size = loop.attr.block_dim if loop.attr.block_dim > 0 else usual_block
         self.cells: dict[Value, Cell] = {}
         self.tables: dict[Buffer, Op] = {}
+        self.scatters: set[Value] = set()
         self.parts: dict[Cell, Variable] = {}
         self.copies: dict[Buffer, Buffer] = {}
         if not self.cooperates:
@@ -91,6 +94,9 @@ class _Spreader(Rewriter):
                 room -= int(count)
             elif buffer.type.bits >= 32 and len({*self.cells.values(), *cells.values()}) <= _MOST_PARTS:
                 self.cells |= cells
+                self.scatters.update(x for x in atomics if x not in cells and not _follows(x, body.params[-1]))
+        if len(self.scatters) > _MOST_SCATTERS:
+            self.scatters.clear()
 
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
         if inst.op is ops.PARALLEL:
@@ -102,6 +108,8 @@ class _Spreader(Rewriter):
             self.parts[self.cells[inst]].update(self.cells[inst][1], args[-1])
         elif inst.op.combine is not None and inst.attr in self.copies:
             self.b.emit(inst.op, inst.type, args, self.copies[inst.attr])
+        elif inst in self.scatters:
+            self.scatter(inst, args[:-1], args[-1])
         else:
             return super().visit(inst, args)
         return None
@@ -129,6 +137,21 @@ class _Spreader(Rewriter):
             number.set(number.get() + step)
 
     # Gathering.
+
+    def scatter(self, atomic: Value, indices: list[Value], operand: Value) -> None:
+        b, combine = self.b, atomic.op.combine
+        assert combine is not None
+        total, acts = b.variable(operand), b.variable(b.const(u1, True))
+        with b.when(threads.ACTIVE().eq(WHOLE_WARP)):
+            differs = b.const(u1, False)
+            for index in indices:
+                if index.op is not ops.CONST:
+                    differs |= index.ne(threads.shuffle(threads.SHUFFLE, WHOLE_WARP, index, 0))
+            with b.when(threads.BALLOT(WHOLE_WARP, differs).eq(0)):
+                total.set(threads.combine_warp(combine, operand))
+                acts.set(threads.lane().eq(0))
+        with b.when(acts.get()):
+            b.atomic(combine, atomic.attr, indices, total.get())
 
     def neutral(self, buffer: Buffer, combine: Op) -> Value:
         return self.b.const(buffer.type, ops.neutral(combine, buffer.type))
@@ -177,6 +200,11 @@ class _Spreader(Rewriter):
         # If no iteration came to the atomic, the total is neutral and the indices were never checked.
         with self.b.when(total.ne(self.neutral(buffer, combine))):
             self.b.atomic(combine, buffer, indices, total)
+
+
+def _follows(access: Value, index: Value) -> bool:
+    """Whether its cell surely changes with a loop's index."""
+    return any(split_constant(x)[0] is index for x in ops.indices(access))
 
 
 def _digits(number: Value, lengths: Sequence[Value | int]) -> list[Value]:

@@ -71,7 +71,9 @@ def open_device(config: Config, time_stage: Callable[[str], None] | None = None)
         threads=config.cpu_max_num_threads,
         vector_width=config.cpu_vector_width,
         index=config.device_index,
+        block_size=max(config.default_gpu_block_dim, 1),
         stack_bytes=config.cuda_stack_limit,
+        synchronous=config.synchronous or config.debug,
         random_seed=config.random_seed,
         # Machine code from the cache would skip the stages that are to be shown.
         cache_folder=config.cache_folder if config.offline_cache and not shows else None,

@@ -35,8 +35,12 @@ class DeviceOptions:
     """Iterations that run side by side on a CPU; 0 takes what suits the processor."""
     index: int = 0
     """Which of several GPUs."""
+    block_size: int = 128
+    """Threads in a block of a GPU, for a loop that does not say."""
     stack_bytes: int = 0
     """For recursion in each thread of a GPU; 0 takes the usual size."""
+    synchronous: bool = False
+    """Whether a GPU finishes each launch before it returns, so that an error comes from the call that caused it."""
     random_seed: int = 0
     cache_folder: Path | None = None
     cache_bytes: int = 256 << 20

@@ -1,12 +1,13 @@
 """A GPU for machines without one: the LLVM IR that becomes PTX runs on the host, behind a stand-in driver.
 
-Importing it as a pytest plugin (`-p emulated_gpu.plugin`) puts it under any test suite.
+With TIERCEL_REAL_GPU=1 in the environment, the tests use the machine's own GPU instead.
 """
 
 import base64
 import contextlib
 import functools
 import itertools
+import math
 import os
 from unittest import mock
 
@@ -35,14 +36,14 @@ def installed(**traits):
 
 
 @contextlib.contextmanager
-def checked(**traits):
+def checked(most_spilled_bytes=math.inf):
     """The same, and afterwards all the PTX that was loaded must assemble."""
-    with installed(**traits) as stand_in:
+    with installed() as stand_in:
         yield stand_in
     for assembly, gpu in itertools.product(stand_in.modules, assembler.GPUS):
-        assembler.assemble(assembly, gpu)
+        assert assembler.assemble(assembly, gpu).spilled_bytes <= most_spilled_bytes
 
 
-def available():
+def available(**limits):
     """A context in which `ti.cuda` works."""
-    return contextlib.nullcontext() if ON_HARDWARE else checked()
+    return contextlib.nullcontext() if ON_HARDWARE else checked(**limits)

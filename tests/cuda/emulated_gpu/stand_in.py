@@ -140,7 +140,7 @@ class StandInDriver:
         _require(place and address + size <= self._starts[place - 1] + self.allocations[self._starts[place - 1]][1])
         return self._starts[place - 1]
 
-    def _on_device(self, address, size):
+    def on_device(self, address, size):
         self._find(address, size)
         return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
 
@@ -205,7 +205,7 @@ class StandInDriver:
 
     def _set(self, address, value, count, dtype):
         _require(address % np.dtype(dtype).itemsize == 0)
-        cells = self._on_device(address, count * np.dtype(dtype).itemsize).view(dtype)
+        cells = self.on_device(address, count * np.dtype(dtype).itemsize).view(dtype)
         self.streams[0].waiting.append(lambda: cells.fill(value))
 
     def cuMemsetD8(self, address, value, count):
@@ -229,7 +229,7 @@ class StandInDriver:
 
     def cuMemcpyDtoD(self, target, source, size):
         self.streams[0].waiting.append(
-            functools.partial(np.copyto, *(self._on_device(x, size) for x in (target, source)))
+            functools.partial(np.copyto, *(self.on_device(x, size) for x in (target, source)))
         )
 
     # Code.

@@ -6,6 +6,7 @@ Where there are no calls, LLVM keeps the record in registers.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from tiercel.ir import Block, DataType, Kernel, Memory, Space, Value, ops
@@ -15,7 +16,7 @@ from tiercel.passes.aliasing import alias_class
 from tiercel.passes.loops import used_in
 from tiercel.passes.thread_ops import SHARE, ThreadOp
 from tiercel.targets.cuda.intrinsics import INTRINSICS, QuickArithmetic, thread_op
-from tiercel.targets.cuda.plan import LOG_WORDS, SLOT, TOO_DEEP_SITE, Input
+from tiercel.targets.cuda.plan import LOG_WORDS, MOST_PARAMETERS, SLOT, TOO_DEEP_SITE, Input
 from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.emitter import FAILED, OK, TOO_DEEP, Emitter, local_size
 from tiercel.targets.llvm.writer import FunctionWriter, Module, memory_type, scalar_type
@@ -29,10 +30,12 @@ _FIELD_ALIGNMENT = 16  # Knowing it, LLVM joins adjacent loads and stores into w
 class CudaModule(Module):
     """The code of one kernel's tasks."""
 
-    def __init__(self, kernel: Kernel, memories: Sequence[Memory], frame: Memory, failure_offset: int) -> None:
+    def __init__(
+        self, kernel: Kernel, memories: Sequence[Memory], frame: Memory, failure_offset: int, inputs_offset: int
+    ) -> None:
         flushing = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
         super().__init__("convergent " + flushing * kernel.fast_math)
-        self.failure_offset = failure_offset
+        self.failure_offset, self.inputs_offset = failure_offset, inputs_offset
         given: list[Value | Memory] = [*kernel.args, *memories]
         self.slots = {x: slot for slot, x in enumerate(given, Input.ARGS)} | {frame: Input.FRAME}
         self.pointers = {Input.STATUS: "", Input.LOG: ""} | {
@@ -60,17 +63,26 @@ class CudaModule(Module):
         _ThreadEmitter(self, task, writer, used).write_body()
         calls = any(inst.op is ops.CALL for inst in task.body.walk())
         slots = sorted(used | self.used_by_functions | {Input.FRAME} if calls else used)
-        types = [_GLOBAL + self.pointers[slot] if slot in self.pointers else "i64" for slot in slots]
+        parameters = slots if len(slots) <= MOST_PARAMETERS else [Input.FRAME]
+        types = [_GLOBAL + self.pointers[slot] if slot in self.pointers else "i64" for slot in parameters]
         bound = f'"nvvm.maxntid"="{block_size}"' if block_size > _ALWAYS_FITS else ""
         w = FunctionWriter(self, f"@{name}", "void", types, "ptx_kernel", bound)
-        record = w.at_entry(f"alloca [{slots[-1] + 1} x i64]")
-        for slot, param in zip(slots, w.params, strict=True):
-            stored = f"ptr {w.convert('addrspacecast', _GLOBAL, param, 'ptr')}" if slot in self.pointers else None
-            w.do(f"store {stored or f'i64 {param}'}, ptr {w.offset(record, SLOT * slot)}")
-        w.do(f"call i32 {writer.name}(ptr {record})")
+        w.do(f"call i32 {writer.name}(ptr {self.write_record(w, slots, parameters)})")
         w.do("ret void")
         w.finish()
-        return list(map(int, slots)), shared_bytes
+        return list(map(int, parameters)), shared_bytes
+
+    def write_record(self, w: FunctionWriter, slots: Sequence[int], parameters: Sequence[int]) -> str:
+        record, given = w.at_entry(f"alloca [{slots[-1] + 1} x i64]"), dict(zip(parameters, w.params, strict=True))
+        for slot in slots:
+            type, value = _GLOBAL if slot in self.pointers else "i64", given.get(slot)
+            if value is None:
+                frame = w.convert("addrspacecast", _GLOBAL, given[Input.FRAME], "ptr")
+                value = w.emit(f"load {type}, ptr {w.offset(frame, self.inputs_offset + SLOT * slot)}")
+            if type == _GLOBAL:
+                type, value = "ptr", w.convert("addrspacecast", _GLOBAL, value, "ptr")
+            w.do(f"store {type} {value}, ptr {w.offset(record, SLOT * slot)}")
+        return record
 
 
 class _ThreadEmitter(Emitter):
@@ -134,8 +146,18 @@ class _ThreadEmitter(Emitter):
         start = self.w.at_entry("addrspacecast ptr addrspace(3) @shared to ptr")
         return self.w.at_entry(f"getelementptr i8, ptr {start}, i64 {self.module.shared[memory]}")
 
+    def aligned_address(self, access: Value) -> str:
+        constant, terms = self.address_terms(access)
+        strides = [stride for _, stride in terms if isinstance(stride, int)]
+        if access.attr.memory.space is not Space.FIELD or len(strides) < len(terms):
+            return self.address(access)
+        return f"{self.address(access)}, align {math.gcd(_FIELD_ALIGNMENT, constant, *strides)}"
+
+    def store(self, inst: Value) -> None:
+        atomics.store(self.w, inst.attr.type, self.aligned_address(inst), self.scalar(inst.args[-1]))
+
     def load(self, inst: Value) -> str:
-        pointer, memory = self.address(inst), inst.attr.memory
+        pointer, memory = self.aligned_address(inst), inst.attr.memory
         fixed = self.written is not None and alias_class(self.kernel, inst.attr) not in self.written
         if fixed and memory in self.module.slots and inst.type.bits > 1:  # It may go through the read-only cache.
             return self.w.emit(f"load {scalar_type(inst.type)}, ptr {pointer}, !invariant.load !{{}}")

@@ -24,7 +24,7 @@ from tiercel.passes.spread_threads import LARGEST_BLOCK, spread_threads
 from tiercel.passes.thread_ops import admit_thread_ops
 from tiercel.targets.cuda import ptx
 from tiercel.targets.cuda.codegen import CudaModule
-from tiercel.targets.cuda.plan import MOST_PARAMETERS, SLOT, Plan, Task
+from tiercel.targets.cuda.plan import SLOT, Plan, Task
 from tiercel.targets.device import DeviceOptions
 from tiercel.targets.llvm.emitter import local_size
 
@@ -52,7 +52,9 @@ def compile_kernel(kernel: Kernel, options: DeviceOptions) -> Plan:
     memories = list(kernel.memories)
     run_passes(kernel, PASSES, check=options.verify, show_stage=show_stage)
     schedule = split_tasks(kernel)
-    module = CudaModule(kernel, memories, schedule.frame, schedule.frame_size)
+    failure_words = max((len(inst.args) for inst in kernel.walk() if inst.op is ops.CHECK), default=1)
+    offsets = schedule.frame_size, schedule.frame_size + SLOT * failure_words
+    module = CudaModule(kernel, memories, schedule.frame, *offsets)
     steps = [
         step if isinstance(step, Repeat) else _add_task(module, step, f"{_symbol(kernel.name)}_{k}", options)
         for k, step in enumerate(schedule.steps)
@@ -61,9 +63,7 @@ def compile_kernel(kernel: Kernel, options: DeviceOptions) -> Plan:
     show_stage("llvm", lambda: text)
     assembly = ptx.emit(ptx.optimise(text, check=options.verify))
     show_stage("assembly", lambda: assembly)
-    failure_words = max((len(inst.args) for inst in kernel.walk() if inst.op is ops.CHECK), default=1)
-    frame_size = schedule.frame_size + SLOT * failure_words
-    return Plan(steps, schedule.frame_size, frame_size, _recursion_margin(kernel), assembly)
+    return Plan(steps, *offsets, _recursion_margin(kernel), assembly)
 
 
 def _symbol(name: str) -> str:
@@ -73,7 +73,7 @@ def _symbol(name: str) -> str:
 
 def _add_task(module: CudaModule, task: Kernel, name: str, options: DeviceOptions) -> Task:
     extents = _extents(task)
-    block_size, gathers, cooperates = spread_threads(task)
+    block_size, gathers, cooperates = spread_threads(task, options.block_size)
     if block_size > LARGEST_BLOCK:
         raise TaichiCompilationError(
             f"kernel `{task.name}` asks for block_dim={block_size}, but a block has at most {LARGEST_BLOCK} threads"
@@ -83,11 +83,6 @@ def _add_task(module: CudaModule, task: Kernel, name: str, options: DeviceOption
     if options.verify:
         verify(task)
     slots, shared_bytes = module.add_task(task, name, block_size)
-    if len(slots) > MOST_PARAMETERS:
-        raise TaichiCompilationError(
-            f"one loop of kernel `{task.name}` uses {len(slots)} arguments and fields, but a GPU takes at most "
-            f"{MOST_PARAMETERS}: pass the numbers in an ndarray, or place the fields in one tree"
-        )
     return Task(name, slots, block_size, shared_bytes, gathers, cooperates, extents)
 
 

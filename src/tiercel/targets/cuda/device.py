@@ -59,7 +59,11 @@ class CudaDevice(Device):
             return compile_kernel(kernel, self.options).to_bytes()
 
         watched = self.options.show_stage is not None
-        code = translate() if watched else self.cache.get(lambda: f"cuda {kernel.name}\n{show(kernel)}", translate)
+        code = (
+            translate()
+            if watched
+            else self.cache.get(lambda: f"cuda {self.options.block_size} {kernel.name}\n{show(kernel)}", translate)
+        )
         executable.load(Plan.from_bytes(code))
         return executable
 

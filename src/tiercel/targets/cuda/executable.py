@@ -14,7 +14,7 @@ from tiercel.ir.effects import effects_of
 from tiercel.passes.split_tasks import Repeat
 from tiercel.targets.cuda.driver import STREAM
 from tiercel.targets.cuda.memory import Block
-from tiercel.targets.cuda.plan import SLOT, Input, Plan
+from tiercel.targets.cuda.plan import MOST_PARAMETERS, SLOT, Input, Plan
 from tiercel.targets.cuda.reports import Reports, read_words
 from tiercel.targets.cuda.tasks import Graph, LoadedTask
 from tiercel.targets.device import Executable, Storage
@@ -44,14 +44,16 @@ class CudaExecutable(Executable):
         self._arg_types = [arg.type for arg in kernel.args]
         self._inputs = struct.Struct(f"={Input.ARGS}Q{_in_slots(self._arg_types)}{len(kernel.memories)}Q")
         self._results = struct.Struct("=" + _in_slots([value.type for value in kernel.body.yields]))
+        self._waits = self.reports.prints or bool(self._results.size) or device.options.synchronous
         self._slots = (ctypes.c_uint64 * (self._inputs.size // SLOT))()
         self._latest_inputs, self._repeats = b"", 0
         self._graph: tuple[bytes, Graph] | None = None
 
     def load(self, plan: Plan) -> None:
         context, device = self.context, self.device
-        self.frame = Block(context, plan.frame_size)
-        self._failure_offset = plan.failure_offset
+        self._failure_offset, self._inputs_offset = plan.failure_offset, plan.inputs_offset
+        self._sends_inputs = self._inputs.size > SLOT * MOST_PARAMETERS
+        self.frame = Block(context, plan.inputs_offset + self._inputs.size * self._sends_inputs)
         self._log = device.log if self.reports.prints else None
         with context:
             self._stack = device.reserve_stack(plan.recursion_margin) if plan.recursion_margin else 2**63
@@ -89,7 +91,7 @@ class CudaExecutable(Executable):
                 device.stage.fetch(on_host, staged, self._written)
             if self._log:
                 self.reports.drain(self._log)
-            if self._log or self._results.size or not self._written.isdisjoint(on_host):
+            if self._waits or not self._written.isdisjoint(on_host):
                 device.synchronize()
             return self._results.unpack(self.frame.read(0, self._results.size)) if self._results.size else ()
 
@@ -105,6 +107,9 @@ class CudaExecutable(Executable):
         if inputs != self._latest_inputs:
             self._latest_inputs, self._repeats = inputs, 0
             ctypes.memmove(self._slots, inputs, len(inputs))
+            if self._sends_inputs:
+                place = self.frame.address + self._inputs_offset
+                self.context.call("cuMemcpyHtoD", place, ctypes.addressof(self._slots), len(inputs))
             for task in self._tasks:
                 task.resize(args)
         self._repeats += 1
@@ -127,5 +132,5 @@ class CudaExecutable(Executable):
                 self._run(inner)
 
     def failure(self) -> BaseException:
-        count = (self.frame.size - self._failure_offset) // SLOT
+        count = (self._inputs_offset - self._failure_offset) // SLOT
         return self.reports.failure(read_words(self.frame, self._failure_offset, count))

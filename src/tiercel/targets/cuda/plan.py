@@ -19,7 +19,7 @@ TOO_DEEP_SITE = 2**32 - 1
 class Input(IntEnum):
     """A launch fills a slot with each of these, then with each argument, then with each memory's address.
 
-    A task's parameters are the slots that it uses.
+    A task's parameters are the slots that it uses. If those are too many, it reads them from the frame.
     """
 
     STATUS = 0  # The address of a word that holds zero, or the frame of the launch that failed first.
@@ -47,7 +47,8 @@ class Plan:
     steps: list[Task | Repeat]
     failure_offset: int
     """Where in the frame a failed check leaves its site and its operands."""
-    frame_size: int
+    inputs_offset: int
+    """Where the rest of the frame ends, and a copy of the slots lies if there are more than `MOST_PARAMETERS`."""
     recursion_margin: int
     """Stack bytes to keep free below the deepest call that is allowed; 0 if nothing recurses."""
     ptx: str
