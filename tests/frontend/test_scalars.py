@@ -136,7 +136,9 @@ def test_assertions_and_overflow_reports_need_debug_mode(arch, capfd):
     assert "Addition overflow detected" in capfd.readouterr().out
 
 
-def test_calling_c():
+def test_calling_c(arch):
+    if arch in ti.gpu:
+        pytest.skip("only the CPU calls C")
     pointer = ctypes.POINTER(ctypes.c_float)
 
     @ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, pointer, pointer)
