@@ -165,3 +165,16 @@ def test_fields_and_ndarrays_pickle():
         again = pickle.loads(pickle.dumps(x))
         x.fill(5)
         assert type(again) is type(x) and "4" in str(again[1]) and "5" not in str(again[1])
+
+
+def test_get_addr_takes_a_field_or_its_snode(arch):
+    x = ti.field(ti.i32)
+    ti.root.dense(ti.j, 4).dense(ti.i, 2).place(x)
+
+    @ti.kernel
+    def offset(of: ti.template()) -> ti.u64:
+        return ti.get_addr(of, [1, 2]) - ti.get_addr(x, [0, 0])
+
+    assert offset(x) == offset(x.snode) == 20
+    with pytest.raises(ti.TaichiTypeError, match="not a node above it"):
+        offset(x.parent())

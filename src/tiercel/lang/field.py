@@ -41,7 +41,7 @@ class Field(Exchange, Loopable):
         from tiercel.lang.snode import SNode
 
         leaf = self._leaves()[0]
-        return SNode(leaf.home(), leaf)
+        return SNode(leaf.home(), leaf, self)
 
     def parent(self, n: int = 1) -> Any:
         return self.snode.parent(n)

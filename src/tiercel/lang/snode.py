@@ -142,8 +142,8 @@ def place_beside(companion: Leaf, leaf: Leaf) -> None:
 class SNode(Branch, Loopable):
     """A node of a tree, or the place of a field in it."""
 
-    def __init__(self, node: Node, leaf: Leaf | None = None) -> None:
-        self._node, self._leaf = node, leaf
+    def __init__(self, node: Node, leaf: Leaf | None = None, field: Field | None = None) -> None:
+        self._node, self._leaf, self._field = node, leaf, field
 
     def _holder(self) -> Node:
         if self._leaf:
@@ -283,6 +283,10 @@ def rescale_index(a: Any, b: Any, index: Any) -> Vector:
 
 
 def get_addr(field: Any, indices: Any) -> Any:
-    """The address of an element, as a u64."""
+    """The address of an element, as a u64. A field's `snode` stands for the field."""
     staging("ti.get_addr()")
+    if isinstance(field, SNode):
+        if field._field is None:
+            raise TaichiTypeError("ti.get_addr() takes a field or its `snode`, not a node above it")
+        field = field._field
     return Expr(scalars_of(field[indices])[0].address().cast(u64))
