@@ -32,7 +32,6 @@ def test_ply_face_channels_and_refusals(tmp_path):
     writer = ti.tools.PLYWriter(5, 1)
     for cause, call in {
         "no positions": lambda: writer.export(tmp_path / "x.ply"),
-        "no type": lambda: writer.add_face_channel("a", "long", [1]),
         "4 values": lambda: writer.add_vertex_alpha(np.ones(4)),
         "vertices 0 to 5": lambda: writer.add_faces([0, 1, 5]),
     }.items():
@@ -44,6 +43,15 @@ def test_ply_face_channels_and_refusals(tmp_path):
     writer.export_ascii(tmp_path / "x.ply")
     text = (tmp_path / "x.ply").read_text()
     assert "vertex_indices\nproperty int piece\nend_header" in text and text.endswith("\n3 4 2 0 9\n")
+
+
+def test_a_ply_channel_of_an_unknown_type_is_kept_as_doubles(tmp_path, capsys):
+    writer = ti.tools.PLYWriter(5)
+    writer.add_vertex_pos(*POINTS.T)
+    writer.add_vertex_channel("heat", "float32", np.arange(5) / 3)
+    writer.export(tmp_path / "x.ply")
+    assert "no type `float32`" in capsys.readouterr().err
+    assert meshio.read(tmp_path / "x.ply").point_data["heat"].tolist() == [k / 3 for k in range(5)]
 
 
 @pytest.mark.parametrize("components", [(), (3,)])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
+from tiercel.runtime import log
 from tiercel.tools.arrays import on_host
 from tiercel.tools.image import FilePath
 
@@ -29,7 +30,9 @@ class _Table:
 
     def add(self, key: str, data_type: str, data: Any) -> None:
         if data_type not in _TYPES:
-            raise ValueError(f"PLY has no type `{data_type}`: use one of {', '.join(_TYPES)}")
+            # Programs written for Taichi carry on past this.
+            log.log(log.WARN, f"PLY has no type `{data_type}`, so `{key}` is a double. It has {', '.join(_TYPES)}")
+            data_type = "double"
         if key.split() != [key] or not key.isascii():
             raise ValueError(f"the name of a PLY channel is one ASCII word, not {key!r}")
         values = on_host(data).astype(_TYPES[data_type])
