@@ -14,6 +14,7 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "_snode": (),
     "_snode.fields_builder": ("lang.snode",),
     "_snode.snode_tree": ("lang.snode",),
+    "examples.patterns": ("examples._patterns",),
     "lang": (),
     "lang._ndarray": ("lang.ndarray",),
     "lang._ndrange": ("lang.loops",),
