@@ -36,6 +36,7 @@ from tiercel.lang.loops import (
 )
 from tiercel.lang.loops import cache_hint as block_local
 from tiercel.lang.loops import cache_hint as cache_read_only
+from tiercel.lang.loops import cache_hint as mesh_local
 from tiercel.lang.matrix import Layout, Matrix, Vector
 from tiercel.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from tiercel.lang.ops import (
@@ -143,6 +144,8 @@ _ON_DEMAND = {
     "sparse": "tiercel.sparse",
     "math": "tiercel.math",
     "profiler": "tiercel.profiler",
+    "meshes": "tiercel.meshes",
+    **{name: f"tiercel.meshes:{name}" for name in ("Mesh", "MeshInstance", "mesh_patch_idx")},
     "pytorch": "tiercel.pytorch",
     "simt": "tiercel.simt",
     "global_thread_idx": "tiercel.simt.block:global_thread_idx",

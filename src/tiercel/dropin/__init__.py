@@ -12,6 +12,7 @@ from typing import Any
 from tiercel.dropin.paths import INNER_MODULES
 
 NAMES = ("taichi", "gstaichi", "quadrants")
+_COMPANIONS = {"meshtaichi_patcher": "tiercel.meshes.patcher"}
 
 
 class _InnerModule(ModuleType):
@@ -40,6 +41,8 @@ lang, _lib = _inner["lang"], _inner["_lib"]
 
 
 def _resolve(name: str) -> ModuleType:
+    if name in _COMPANIONS:
+        return importlib.import_module(_COMPANIONS[name])
     path = name.partition(".")[2]
     return _inner[path] if path in _inner else importlib.import_module(f"tiercel.{path}".rstrip("."))
 
@@ -47,7 +50,7 @@ def _resolve(name: str) -> ModuleType:
 class _Importer:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         package, _dot, path = name.partition(".")
-        if package not in NAMES:
+        if package not in NAMES and name not in _COMPANIONS:
             return None
         if path and path not in _inner and not importlib.util.find_spec(f"tiercel.{path}"):
             raise ModuleNotFoundError(f"Tiercel has nothing that stands for the module {name}", name=name)

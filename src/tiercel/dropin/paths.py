@@ -30,6 +30,7 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "lang.impl": (_INTERNALS,),
     "lang.kernel_impl": ("lang.kernel", "lang.func"),
     "lang.matrix": ("lang.matrix", "lang.matrix_types"),
+    "lang.mesh": ("meshes", "meshes.mesh"),
     "lang.misc": (_INTERNALS, "runtime.backends"),
     "lang.ops": ("lang.ops", _INTERNALS),
     "lang.runtime_ops": (),

@@ -178,6 +178,8 @@ class Leaf:
     """The values of one scalar or matrix field."""
 
     arranged: Any
+    adapt: Callable[[Cells], Cells] | None = None
+    """Gives its cells another indexing, as the order of a mesh does."""
 
     def __init__(self, dtype: DataType, element_shape: tuple[int, ...] = (), name: str = "") -> None:
         self.dtype, self.element_shape, self.name = dtype, element_shape, name
@@ -226,4 +228,5 @@ class Leaf:
         node = self.home()
         if self.parts:
             return SplitCells({component: part.cells for component, part in self.parts.items()}, self.element_shape)
-        return node.cells_of(self)
+        cells = node.cells_of(self)
+        return self.adapt(cells) if self.adapt else cells

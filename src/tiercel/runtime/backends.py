@@ -45,7 +45,7 @@ def is_arch_supported(arch: Arch) -> bool:
 
 
 def is_extension_supported(arch: Arch, extension: Extension) -> bool:
-    return arch in BACKENDS and extension in BACKENDS[arch].extensions
+    return arch in BACKENDS and (extension is Extension.mesh or extension in BACKENDS[arch].extensions)
 
 
 def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: int = 0) -> Arch:
