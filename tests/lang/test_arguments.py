@@ -216,3 +216,12 @@ def test_a_graph_runs_its_launches_in_order():
     assert (a[1, 1], b[1, 1]) == (4, 3)
     with pytest.raises(ti.TaichiRuntimeError, match="`b` must be"):
         graph.run({"a": a, "b": ti.ndarray(int, (2, 2))})
+
+
+def test_a_kernel_can_ask_for_the_shape_of_an_element(arch):
+    @ti.kernel
+    def kind(a: ti.types.ndarray()) -> int:
+        return ti.static([[], [3], [2, 3]].index(a.element_shape()))
+
+    elements = ti.f32, ti.math.vec3, ti.types.matrix(2, 3, ti.f32)
+    assert [kind(ti.ndarray(element, 4)) for element in elements] == [0, 1, 2]

@@ -60,7 +60,7 @@ class NdarrayType(Annotation):
 
     def _admit(self, value: Any, name: str) -> Any:
         if isinstance(value, ArrayArgument):
-            if complaint := self._complaint(value.dtype, value.element_shape, len(value.shape)):
+            if complaint := self._complaint(value.dtype, value._element_shape, len(value.shape)):
                 raise TaichiTypeError(f"`{name}` {complaint}")
         elif type(value) is not StructContainer:
             raise TaichiTypeError(f"`{name}` takes an array argument of the kernel, not {described(value)}")
@@ -73,8 +73,12 @@ class ArrayArgument(Loopable, MatrixElements):
     def __init__(self, buffer: Buffer, element_shape: tuple[int, ...], *, clamps: bool) -> None:
         self._cells, self._clamps = DenseCells(buffer, element_shape), clamps
         self.dtype = buffer.type
-        self.element_shape = self._element_shape = element_shape
+        self._element_shape = element_shape
         self.shape = tuple(map(Expr, self._cells.shape))
+
+    def element_shape(self) -> list[int]:
+        """As in Taichi, it is a method in a kernel and an attribute outside."""
+        return list(self._element_shape)
 
     def __getitem__(self, key: Any) -> Any:
         return element(self._cells, indices_of(key, len(self.shape)), clamps=self._clamps)
@@ -101,13 +105,13 @@ class ArrayArgument(Loopable, MatrixElements):
         if type is not self.dtype or not self._cells.buffer.solid:
             raise TaichiTypeError(f"the C function takes a pointer to {type}, so it needs a contiguous array of that")
         first = self[(0,) * len(self.shape)]
-        address: Value = (first._at(0) if self.element_shape else first).address()
+        address: Value = (first._at(0) if self._element_shape else first).address()
         return address
 
     @cached_property
     def grad(self) -> ArrayArgument:
         buffer = companion(staging().translation, self._cells.buffer, "grad")
-        return ArrayArgument(buffer, self.element_shape, clamps=self._clamps)
+        return ArrayArgument(buffer, self._element_shape, clamps=self._clamps)
 
 
 def companion(translation: Translation, buffer: Buffer, role: str) -> Buffer:
