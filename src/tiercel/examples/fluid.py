@@ -76,15 +76,19 @@ def project():
         velocity[i, j] -= 0.5 * ti.Vector([at(p, i + 1, j) - at(p, i - 1, j), at(p, i, j + 1) - at(p, i, j - 1)])
 
 
+def step(number):
+    advect()
+    push(0.06 * number)
+    for _ in range(16):
+        relax(pressure, next_pressure)
+        relax(next_pressure, pressure)
+    project()
+
+
 def main():
     start = time.perf_counter()
-    for step in range(STEPS):
-        advect()
-        push(0.06 * step)
-        for _ in range(16):
-            relax(pressure, next_pressure)
-            relax(next_pressure, pressure)
-        project()
+    for number in range(STEPS):
+        step(number)
     glow = (1 - np.exp(-3 * smoke.to_numpy())) ** 0.8
     Image.fromarray(np.rot90(255 * glow).astype(np.uint8)).save("fluid.png")
     seconds = time.perf_counter() - start
