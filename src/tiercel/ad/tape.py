@@ -34,7 +34,7 @@ from tiercel.targets.device import Device, Executable, Storage
 def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:
     """Sets the `grad` of every field to zero, or its `dual`. Ndarrays and tensors keep theirs."""
     role = gradient_type.value
-    for field in list(program().fields.values()):
+    for field in program().fields():
         if role in vars(field) and (derivative := derivative_of(field, role)) is not None:
             with suppress(TaichiRuntimeError):  # Its tree was destroyed.
                 derivative.fill(0)

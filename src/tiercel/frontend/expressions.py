@@ -109,7 +109,16 @@ def _operand(frame: Frame, node: ast.expr) -> Any:
 
 @rule(ast.BinOp)
 def _binary(frame: Frame, node: ast.BinOp) -> Any:
-    left, right = _operand(frame, node.left), frame.run(node.right)
+    chain = [node]  # A generated formula may have more terms than Python has frames.
+    while (first := chain[-1].left).__class__ is ast.BinOp:
+        chain.append(first)  # type: ignore[arg-type]
+    result = _operand(frame, first)
+    for link in reversed(chain):
+        result = _apply(frame, link, result, frame.run(link.right))
+    return result
+
+
+def _apply(frame: Frame, node: ast.BinOp, left: Any, right: Any) -> Any:
     frame.at(node)
     if right.__class__ in _LISTS and isinstance(left, Expr):
         right = Tensor.from_list(right)
@@ -280,7 +289,7 @@ def _comprehend(frame: Frame, clauses: Sequence[ast.comprehension], produce: Cal
     clause, results = clauses[0], []
     iterable = frame.run(clause.iter)
     frame.at(clause.iter)
-    for item in iterable:
+    for item in frame.limits.unrolled(iterable):
         frame.open_scope()
         bind_constants(frame, clause.target, item, "it is the variable of a comprehension")
         if all(frame.run(condition) for condition in clause.ifs):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tiercel.config import suggestion
 from tiercel.errors import TaichiNameError, TaichiSyntaxError
 from tiercel.frontend.merge import Merge
+from tiercel.frontend.staging import staging
 from tiercel.ir import Position, Value, Variable, builder, ops
 from tiercel.ir.types import u1
 
@@ -93,7 +94,7 @@ class Frame:
         self.outside = outside
         """Looks up a name that the function does not define; gives `MISSING` if there is none."""
         self.namespace = namespace
-        self.builder = builder()
+        self.builder, self.limits = builder(), staging().limits
         self.caller = self.builder.position
         self.names: dict[str, Any] = {}
         self.fixed: dict[str, str] = {}
@@ -157,11 +158,13 @@ class Frame:
     def run_block(self, body: Sequence[ast.stmt]) -> None:
         live = self.regions[-1].live
         lowerings = live.lowerings
+        self.limits.enter_block()
         for count, statement in enumerate(body, 1):
             RULES[statement.__class__](self, statement)
             if live.lowerings != lowerings and count < len(body):
                 live.guard(lambda: self.run_block(body[count:]))  # noqa: B023
-                return
+                break
+        self.limits.leave_block()
 
     def run_scope(self, body: Sequence[ast.stmt]) -> None:
         self.open_scope()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from tiercel.errors import TaichiCompilationError, TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend import loops, statements  # noqa: F401  They register their rules.
 from tiercel.frontend.annotations import (
     Annotation,
@@ -31,25 +31,18 @@ from tiercel.frontend.staging import staging
 from tiercel.frontend.values import Compound, Tensor, assign, declare, form_of, is_static, load, scalars_of
 from tiercel.ir import Value, builder
 
-_DEEPEST_INLINING = 64
-
 
 def _run(frame: Frame, node: Definition) -> Any:
     """Gives what the function returns."""
     current = staging()
     try:
-        if current.inlining > _DEEPEST_INLINING:
-            raise TaichiCompilationError(
-                f"calls nest more than {_DEEPEST_INLINING} deep. A ti.func is inlined, so it can call itself only "
-                "under a ti.static() condition: use ti.real_func for recursion"
-            )
-        current.inlining += 1
+        current.limits.enter_call()
         frame.open_scope()
         if isinstance(node, ast.Lambda):
             frame.returned.offer(load(frame.run(node.body)))
         else:
             frame.run_block(node.body)
-        current.inlining -= 1
+        current.limits.leave_call()
         frame.builder.position = frame.caller or frame.builder.position
         return frame.returned.result()
     except Exception as error:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-import operator
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from tiercel.errors import TaichiCompilationError, TaichiSyntaxError, TaichiTypeError
+from tiercel.errors import TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend.expr import Expr, described
 from tiercel.frontend.expressions import bind_constants
 from tiercel.frontend.frame import Flag, Frame, Region, rule
@@ -18,8 +17,6 @@ from tiercel.frontend.staging import NO_HINTS, staging
 from tiercel.frontend.values import declare, truth
 from tiercel.ir import Value
 from tiercel.ir.types import u1
-
-MOST_UNROLLED = 1_000_000
 
 
 def _iteration(frame: Frame, node: ast.For | ast.While, region: Region, bind: Callable[[], None] | None = None) -> None:
@@ -59,17 +56,13 @@ def _for(frame: Frame, node: ast.For) -> None:
 
 
 def _unroll(frame: Frame, node: ast.For, items: Iterable[Any]) -> None:
-    if operator.length_hint(items) > MOST_UNROLLED:
-        raise TaichiCompilationError(
-            f"a loop of more than {MOST_UNROLLED:,} steps cannot be unrolled: drop ti.static()"
-        )
     going = Flag()
 
     def iteration(item: Any) -> None:
         bind = partial(bind_constants, frame, node.target, item, "it is the variable of a ti.static() loop")
         _iteration(frame, node, Region(going), bind)
 
-    for item in items:
+    for item in frame.limits.unrolled(items):
         if not going.guard(partial(iteration, item)):
             break
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tiercel.errors import TaichiRuntimeError
+from tiercel.errors import TaichiRuntimeError, TaichiTypeError
 from tiercel.frontend.diagnostics import site_here
 from tiercel.frontend.expr import Expr, value_of
 from tiercel.ir import Value, builder, ops
-from tiercel.ir.types import i32, i64
+from tiercel.ir.types import i32, i64, u32, u64
 from tiercel.layout.domains import Box, Domain, Mapped
 
 
@@ -29,8 +29,13 @@ class Loopable:
 def loop_bound(x: Any) -> Value:
     """Indices have 32 bits unless a bound has 64."""
     if not isinstance(x, Expr):
+        if not i64.low <= x <= i64.high:
+            raise TaichiTypeError(f"the bound of a loop must fit i64, which {x} does not")
         return builder().const(i32 if i32.low <= x <= i32.high else i64, int(x))
     value = value_of(x)
+    if value.type in (u32, u64):
+        message = "the bound {} is too large for this loop's signed index: make it a ti.i64, below 2**63".format
+        builder().check(value <= value.type.high >> 1, site_here(TaichiRuntimeError, message), value)
     return value.cast(i64 if value.type.is_integer and value.type.bits == 64 else i32)
 
 

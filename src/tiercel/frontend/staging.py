@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tiercel.errors import TaichiSyntaxError
+from tiercel.frontend.limits import Limits
 from tiercel.ir import Builder, LoopPlan
 from tiercel.runtime.parameters import Translation
 
@@ -30,7 +31,7 @@ class Staging:
         self.depth = 0
         """Run-time loops, branches and real functions around the present statement. At zero, loops are parallel."""
         self.hints = NO_HINTS
-        self.inlining = 0
+        self.limits = Limits()
         self._chores: dict[Hashable, Callable[[], None]] = {}
 
     def defer(self, key: Hashable, chore: Callable[[], None]) -> None:

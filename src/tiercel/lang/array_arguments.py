@@ -139,6 +139,12 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
+def _may_be_differentiated() -> bool:
+    """False under `torch.no_grad()`. An `autograd.Function` switches gradients off too, but forward mode with them."""
+    torch = sys.modules["torch"]
+    return torch.is_grad_enabled() or not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+
+
 def as_array(value: Any, name: str) -> Storage:
     """A view of the value's own memory."""
     if isinstance(value, PlainNdarray):
@@ -148,7 +154,7 @@ def as_array(value: Any, name: str) -> Storage:
     if isinstance(value, np.ndarray):
         return value
     if is_tensor(value):
-        if value.requires_grad and value.is_leaf and value.grad is None and sys.modules["torch"].is_grad_enabled():
+        if value.requires_grad and value.is_leaf and value.grad is None and _may_be_differentiated():
             value.grad = value.detach().clone().zero_()  # Programs seed it after the launch, before kernel.grad().
         value = value.detach()
     if (adopted := program().device.adopt(value, name)) is not None:

@@ -115,7 +115,7 @@ class Container(Exchange):
 
     def _touch(self, index: Index | None, *, written: bool, source: Container | None = None) -> Cells:
         """Its cells, for an access from Python."""
-        for hook in host_hooks:
+        for hook in tuple(host_hooks):
             hook(self, index, written, source)
         return self._opened or self._open()
 

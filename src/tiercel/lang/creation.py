@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -33,7 +34,7 @@ def _unplaced(dtype: Any, name: str) -> Any:
     if isinstance(dtype, StructType):
         return StructField(dtype, {key: _unplaced(x, name and f"{name}.{key}") for key, x in dtype.members.items()})
     made = (MatrixField if isinstance(dtype, MatrixType) else ScalarField)(_leaf(dtype, name))
-    program().fields[id(made)] = made
+    program().add_field(made)
     return made
 
 
@@ -82,7 +83,8 @@ def field(
     if shape is None:
         if order is not None or offset is not None:
             raise TaichiSyntaxError("`order` and `offset` need a `shape`: in a tree, pass the offset to place()")
-        program().unplaced += map(weakref.ref, [*members, *(getattr(x, role) for x in members for role in roles)])
+        pending = program().unplaced.setdefault(threading.get_ident(), [])
+        pending += map(weakref.ref, [*members, *(getattr(x, role) for x in members for role in roles)])
         return made
     shape = checked_extents(shape)
     if offset is not None and len(as_tuple(offset)) != len(shape):
@@ -112,7 +114,6 @@ def ndarray(dtype: Any, shape: Any, needs_grad: bool = False, needs_dual: bool =
 
 def require_all_placed() -> None:
     """A forgotten `place` is reported at the next compilation, near its cause."""
-    pending, program().unplaced = program().unplaced, []
-    for reference in pending:
+    for reference in program().unplaced.pop(threading.get_ident(), ()):
         if (member := reference()) is not None:
             member._leaf.home()

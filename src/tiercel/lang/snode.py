@@ -110,14 +110,14 @@ class Branch:
         self._place_companions("dual")
 
     def _place_companions(self, role: str) -> None:
-        for field in list(program().fields.values()):
+        for field in program().fields():
             leaf = field._leaf
             if leaf.dtype.is_float and (leaf.node or leaf.parts) and self._holds(leaf.home()):
                 place_beside(getattr(field, role)._leaf, leaf)
 
     def deactivate_all(self) -> None:
         """Deactivates every cell of the sparse nodes here and below. Dense cells above those stay as they are."""
-        leaves = [part for field in program().fields.values() for part in field._leaf.parts.values() or [field._leaf]]
+        leaves = [part for field in program().fields() for part in field._leaf.parts.values() or [field._leaf]]
         for top in dict.fromkeys([*x.node.path, x.node][0] for x in leaves if x.node and self._holds(x.node)):
             if not top.tree.destroyed:
                 sparsity.deactivate_all(top)

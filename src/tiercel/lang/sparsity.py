@@ -141,7 +141,7 @@ def _origin(field: Any) -> Any:
 def append(node: Any, indices: Any, val: Any) -> Any:
     """Adds an element to a list, and gives its index there. `val` has a scalar for each one that the node holds."""
     found, values = _node("ti.append()", node, Dynamic), scalars_of(load(val))
-    fields = sorted((x for x in program().fields.values() if x._leaf.node is found), key=lambda x: x._leaf.rank)
+    fields = sorted((x for x in program().fields() if x._leaf.node is found), key=lambda x: x._leaf.rank)
 
     def write(index: Sequence[Value]) -> None:
         targets = scalars_of([field[_key(field, index)] for field in fields])

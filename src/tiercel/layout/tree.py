@@ -30,7 +30,7 @@ class Layout(Protocol):
 
 
 class Tree:
-    def __init__(self, allocate: Callable[[Memory, int], Allocation], *, planar: bool = False) -> None:
+    def __init__(self, allocate: Callable[..., Allocation], *, planar: bool = False) -> None:
         self.allocate = allocate
         self.planar = planar
         """Whether the layout is ours to choose: each component of each field then gets a plane of its own."""

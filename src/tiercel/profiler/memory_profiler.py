@@ -11,7 +11,7 @@ from tiercel.runtime.program import program
 def query_memory_use() -> dict[str, int]:
     """Bytes by owner, the largest first. Fields of one tree share an entry. A tree has none before its first use."""
     owners: dict[object, list[str]] = {}
-    for field in list(program().fields.values()):
+    for field in program().fields():
         for member in (field, *filter(None, map(vars(field).get, ("grad", "dual")))):
             cells = vars(member._leaf).get("cells")  # Asking for them would freeze the tree.
             for allocation in set(cells.allocations if cells else ()):

@@ -11,7 +11,7 @@ from tiercel.errors import TaichiCompilationError, TaichiRuntimeError
 from tiercel.ir import Kernel
 from tiercel.runtime.overlap import any_overlap
 from tiercel.runtime.parameters import Call, Parameter, Translation
-from tiercel.runtime.program import Program, lock, program
+from tiercel.runtime.program import Program, compiling, lock, program
 from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.routes import Dispatcher
 
@@ -66,7 +66,7 @@ class Launcher:
             if not running.hooks:
                 return self.launch(args)
             proceed = partial(self.launch, args)
-            for hook in running.hooks:
+            for hook in tuple(running.hooks):  # Another thread may remove its own meanwhile.
                 proceed = partial(hook, self, args, proceed)
             return proceed()
         except (TaichiCompilationError, TaichiRuntimeError) as error:
@@ -106,13 +106,18 @@ class Launcher:
                 with lock:
                     found.add_route(self._make_dispatcher, self._parameters, values)
             if self._dispatcher and not self._routed:
+                self._follow_routes()
+        return result
+
+    def _follow_routes(self) -> None:
+        with lock:  # Another thread may be adding a hook, or ending the program.
+            if self._dispatcher and self._program and not self._program.hooks:
                 self._routed = True
                 self._redirect(self._dispatcher.call)
-        return result
 
     def translate(self, values: Sequence[Any], *, overlap: bool = False) -> Translation:
         """Fresh IR for a call with these values."""
-        with lock:
+        with compiling():
             running, start = self._program or self._join(), perf_counter()
             config = running.config
             kernel = Kernel(self.definition.name, arrays_overlap=overlap, fast_math=config.fast_math)
@@ -125,7 +130,7 @@ class Launcher:
             return translation
 
     def _compile(self, key: Hashable, values: Sequence[Any], *, overlap: bool) -> Specialisation:
-        with lock:
+        with compiling():
             if key in self.compiled:
                 return self.compiled[key]
             translation = self.translate(values, overlap=overlap)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -9,15 +12,18 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tiercel.config import Config, read_options
+from tiercel.errors import OutOfMemoryError
 from tiercel.ir import DataType, Memory
 from tiercel.ir.types import f16, f32, f64, i32, i64
 from tiercel.layout.allocation import Allocation, freed
 from tiercel.runtime import backends, log
 from tiercel.runtime.timeline import Timeline
-from tiercel.targets.device import Device
+from tiercel.targets.device import Device, Storage
 
 if TYPE_CHECKING:
     from tiercel.runtime.launcher import Launcher
+
+_LARGE = 1 << 20
 
 Hook = Callable[["Launcher", tuple[Any, ...], Callable[[], Any]], Any]
 """`hook(launcher, arguments, proceed)` stands in for a launch. `proceed()` makes it, and gives its result."""
@@ -42,26 +48,57 @@ class Program:
         self.hooks: list[Hook] = []
         self.launches = 0
         self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
-        self.fields: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        """Every field that the user made and still holds, oldest first."""
-        self.unplaced: list[weakref.ref[Any]] = []
-        """Fields that were made without a shape since the last compilation."""
+        self.unplaced: dict[int, list[weakref.ref[Any]]] = {}
+        """By thread, the fields that it made without a shape since its last compilation."""
+        self._fields: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._large: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
         self._allocations: weakref.WeakSet[Allocation] = weakref.WeakSet()
         self._ended = False
 
-    def allocate(self, memory: Memory, size: int) -> Allocation:
-        if self._ended:
-            raise freed()
-        allocation = Allocation(memory, self.device.allocate(size))
-        self._allocations.add(allocation)
-        return allocation
+    def add_field(self, field: Any) -> None:
+        self._fields[id(field)] = field
+
+    def fields(self) -> list[Any]:
+        """Every field that the user made and still holds, oldest first."""
+        return _alive(self._fields)
+
+    def allocate(self, memory: Memory, size: int, *, is_reserve: bool = False) -> Allocation:
+        """A reserve is expected to stay mostly untouched, and so does not count against the machine's memory."""
+        with lock:
+            if self._ended:
+                raise freed()
+            counts = size >= _LARGE and not is_reserve
+            if counts:
+                self._require_room(size)
+            storage = self.device.allocate(size)
+            if counts:
+                self._large[id(storage)] = storage
+            allocation = Allocation(memory, storage)
+            self._allocations.add(allocation)
+            return allocation
+
+    def _require_room(self, size: int) -> None:
+        """A system that grants more memory than it has kills the process once that is used."""
+
+        def in_use() -> int:
+            return sum(storage.nbytes for storage in _alive(self._large))
+
+        capacity = self.device.capacity()
+        if capacity is not None and size + in_use() > capacity:
+            gc.collect()
+            if size + in_use() > capacity:
+                raise OutOfMemoryError(
+                    f"cannot allocate {size:,} bytes: this process may have {capacity:,}, of which other fields and "
+                    f"ndarrays take {in_use():,}. Use a smaller shape or a sparse field"
+                )
 
     @contextmanager
     def intercept(self, hook: Hook) -> Iterator[None]:
         """Sends every launch through `hook`, and then through those that were there before."""
-        self.hooks.append(hook)
-        for launcher in list(self.launchers):
-            launcher.bypass_routes()
+        with lock:
+            self.hooks.append(hook)
+            for launcher in list(self.launchers):
+                launcher.bypass_routes()
         try:
             yield
         finally:
@@ -78,6 +115,11 @@ class Program:
                 allocation.release()
 
 
+def _alive(objects: weakref.WeakValueDictionary[int, Any]) -> list[Any]:
+    """Unlike `values()`, this lets other threads add to them meanwhile."""
+    return [found for reference in objects.valuerefs() if (found := reference()) is not None]
+
+
 def _one_of(option: str, given: Any, *allowed: DataType) -> DataType:
     for type in allowed:
         if given is type or given == type.name:
@@ -88,6 +130,22 @@ def _one_of(option: str, given: Any, *allowed: DataType) -> DataType:
 lock = threading.RLock()
 """Held while a program starts or ends, while a tree is frozen, and while a kernel is compiled."""
 _running: Program | None = None
+_recursion_limits: list[int] = []
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that it does not have.
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Holds the lock. Python's recursion limit, which the frontend raises to suit the kernel, is put back last."""
+    with lock:
+        _recursion_limits.append(sys.getrecursionlimit())
+        try:
+            yield
+        finally:
+            limit = _recursion_limits.pop()
+            if not _recursion_limits:
+                sys.setrecursionlimit(limit)
 
 
 def program() -> Program:

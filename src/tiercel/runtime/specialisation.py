@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tiercel.errors import TaichiRuntimeError
-from tiercel.ir import Kernel
+from tiercel.ir import Buffer, Kernel, ops
 from tiercel.ir.effects import effects_of
+from tiercel.ir.excerpts import describe
 from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Translation
 from tiercel.targets.device import Executable, Storage
 from tiercel.targets.routes import Array, Dispatcher, Route
@@ -28,6 +29,8 @@ class Specialisation:
         self.arrays = translation.arrays
         writes = effects_of(kernel.body).writes if self.arrays else ()
         self.written = [k for k, buffer in enumerate(self.arrays) if buffer in writes]
+        changes = (x for x in kernel.walk() if x.op is not ops.LOAD and isinstance(x.attr, Buffer))
+        self._writes = {inst.attr: inst.position for inst in changes} if self.written else {}
         self._args = list(kernel.args)
         self._overlaps = kernel.arrays_overlap
         self._numbers, self._finish = translation.numbers, translation.finish
@@ -61,9 +64,9 @@ class Specialisation:
         arrays = call.arrays
         for k in self.written:
             if not arrays[k].flags.writeable:
-                raise TaichiRuntimeError(
-                    f"kernel `{self.name}` writes to `{self.arrays[k].name}`, but that array is read-only: pass a copy"
-                )
+                buffer = self.arrays[k]
+                message = f"kernel `{self.name}` writes to `{buffer.name}`, but that array is read-only: pass a copy"
+                raise TaichiRuntimeError(describe(message, self._writes.get(buffer)))
         memories = arrays + [self._storage(memory, call) for memory in self._further] if self._further else arrays
         return call.numbers + self._numbers, memories
 

@@ -104,6 +104,10 @@ class Device(ABC):
         start = -raw.ctypes.data % 64
         return raw[start : start + size]
 
+    def capacity(self) -> int | None:
+        """The most bytes that may be in use, where `allocate` would grant more."""
+        return None
+
     def adopt(self, value: Any, name: str) -> Storage | None:
         """Another library's array as it lies, if it lies on this device and the host cannot reach it."""
         return None

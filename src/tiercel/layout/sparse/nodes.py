@@ -110,7 +110,7 @@ class SparseLayout:
     def allocate(self, top: Node) -> list[Allocation]:
         store = Store(self.services)
         _arrange(top, Grid(store.arenas[0], {}), store)
-        return store.allocate(top.tree.allocate)
+        return store.allocate(lambda memory, size: top.tree.allocate(memory, size, is_reserve=True))
 
     def cells_of(self, leaf: Leaf) -> Cells:
         assert leaf.node is not None
