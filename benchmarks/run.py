@@ -23,15 +23,16 @@ import compare
 import taichi_examples
 from harness import HERE
 
+WORKLOADS, PROGRAMS, LATENCY = (os.path.relpath(HERE / name) for name in ("workloads", "programs", "latency"))
 PARTS = {  # title, script, and its arguments
     "large": ("Workloads, large inputs", compare, []),
     "small": ("Workloads, small inputs", compare, ["--size", "small"]),
     "cold": ("First step, nothing cached", compare, ["--measure", "cold"]),
     "warm": ("Import and first step, cached", compare, ["--measure", "warm"]),
-    "programs": ("Programs in everyday styles", compare, ["--folder", os.path.relpath(HERE / "programs")]),
-    "numba": ("Workloads ported to Numba", compare, ["--against", "numba"]),
+    "programs": ("Programs in everyday styles", compare, ["--folder", PROGRAMS]),
+    "numba": ("Workloads ported to Numba", compare, ["--against", "numba", "--folder", WORKLOADS, PROGRAMS]),
     "examples": ("Taichi's own examples, one frame", taichi_examples, []),
-    "latency": ("One call from Python", compare, ["--folder", os.path.relpath(HERE / "latency")]),
+    "latency": ("One call from Python", compare, ["--folder", LATENCY]),
 }
 
 

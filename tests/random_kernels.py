@@ -10,6 +10,7 @@ import numpy as np
 
 from tiercel.errors import OutOfBoundsError
 from tiercel.ir import Buffer, Builder, Kernel, Memory, Site, Space, builder, ops
+from tiercel.ir.nodes import PADDING
 from tiercel.ir.types import TYPES, f32, f64, i32, i64, u1
 
 ALL_TYPES = list(TYPES.values())
@@ -66,9 +67,12 @@ class _Generator:
     def buffer(self, type, shape, *, plain=False):
         padding = 1 if plain else self.rng.choice([1, 1, 1, 2, 3])
         numbers = self.data.integers(-9, 10, (*shape, padding)) * (0.25 if type.is_float else 1)
-        self.arrays.append(numbers > 0 if type is u1 else numbers.astype(type.numpy))
+        room = np.zeros(numbers.size + PADDING, type.numpy)
+        self.arrays.append(room[: numbers.size].reshape(numbers.shape))
+        self.arrays[-1][...] = numbers > 0 if type is u1 else numbers.astype(type.numpy)
         dynamic = not plain and self.chance(0.4)
-        self.b.kernel.memories.append(Memory(Space.ARRAY if dynamic else Space.FIELD, huge=self.chance(0.15)))
+        space = Space.ARRAY if dynamic else Space.FIELD
+        self.b.kernel.memories.append(Memory(space, self.chance(0.15), self.chance(0.7)))
         strides = list(self.arrays[-1].strides[:-1])
         if dynamic:
             shape = [self.arg(i32, n, (0, 2**30)) for n in shape]
@@ -83,6 +87,7 @@ class _Generator:
         self.values = [self.arg(type, type.wrap(rng.randint(-5, 9))) for type in self.types]
         self.targets = [(self.buffer(t, rng.choice([shape, [5]])), self.combiner(t)) for t in self.types]
         self.elements = self.buffer(rng.choice(self.types), [*shape, rng.choice([2, 3, 4])], plain=True)
+        self.table = self.buffer(rng.choice(self.types), [7, rng.choice([2, 3, 5])], plain=True)
         self.tickets = self.buffer(i32, [3])
         totals = [(b.variable(b.const(t, 1)), self.combiner(t)) for t in self.types]
         for _ in range(rng.choice([1, 1, 2])):
@@ -117,6 +122,7 @@ class _Generator:
                 self.assign,
                 self.store,
                 self.store_element,
+                self.read_neighbours,
                 self.atomic,
                 self.local,
             ]
@@ -145,6 +151,11 @@ class _Generator:
         for k, value in enumerate(values):
             self.b.store(self.elements, [*self.indices, k], value)
 
+    def read_neighbours(self, _):
+        row, columns = self.any_value(i32) % 6, range(self.table.shape[-1])
+        for _ in range(self.rng.randint(2, 5)):
+            self.values.append(self.b.load(self.table, [row + int(self.chance(0.3)), self.rng.choice(columns)]))
+
     def atomic(self, _):
         target, combine = self.rng.choice(self.targets + self.totals)
         operand = self.expression(target.type, 1)
@@ -168,7 +179,10 @@ class _Generator:
 
     def branch(self, depth):
         arms = [lambda: self.block(depth - 1, 3), lambda: self.chance(0.5) and self.block(depth - 1, 3)]
-        self.b.branch(self.expression(u1, 2), *arms)
+        condition = self.expression(u1, 2)
+        if self.chance(0.3):
+            (condition,) = self.b.choose(condition, lambda: [self.expression(u1, 2)], lambda: [self.b.const(u1, False)])
+        self.b.branch(condition, *arms)
 
     def guarded_read(self, depth):
         buffer, shift = self.rng.choice(self.inputs), self.rng.choice([-2, -1, 1, 3])

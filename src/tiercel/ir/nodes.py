@@ -178,6 +178,10 @@ class Space(enum.Enum):
     FIELD = "field"  # Passed at launch; overlaps no other memory.
     ARRAY = "array"  # Passed at launch; overlaps other arrays only if `Kernel.arrays_overlap`.
     LOCAL = "local"  # Made by `declare`; private to an iteration when declared in a parallel loop.
+    WORKSPACE = "workspace"  # Lent by the target. All start at one address: only the latest written holds anything.
+
+
+PADDING = 24
 
 
 @dataclass(eq=False)
@@ -187,6 +191,8 @@ class Memory:
     space: Space
     huge: bool = False
     """Whether a byte offset into it may need more than 31 bits."""
+    padded: bool = False
+    """Whether `PADDING` bytes may be read past its last cell."""
 
 
 @dataclass(eq=False)

@@ -28,6 +28,7 @@ from tiercel.ir.nodes import Block, Buffer, Effect, Function, Kernel, LoopPlan, 
 from tiercel.ir.types import TYPES
 
 _FLAGS = ("fast_math", "arrays_overlap")
+_BUFFER_FLAGS = ("solid", "synchronised")
 
 
 def show(kernel: Kernel) -> str:
@@ -48,14 +49,17 @@ class _Printer:
         kernel = self.kernel
         head = [" ".join(["kernel", *(flag for flag in _FLAGS if getattr(kernel, flag))])]
         head += [" ".join(["arg", self.define(arg), *map(str, arg.attr or ())]) for arg in kernel.args]
-        head += [f"memory {name} {m.space.value}{' huge' * m.huge}" for m, name in self.memories.items()]
+        for memory, name in self.memories.items():
+            head.append(f"memory {name} {memory.space.value}{' huge' * memory.huge}{' padded' * memory.padded}")
         for function, name in self.functions.items():
-            self.blocks(" ".join(["function", name, *map(str, function.result_types)]), (function.body,), "")
+            words = ["function", name, *map(str, function.result_types), *["outlined"] * function.outlined]
+            self.blocks(" ".join(words), (function.body,), "")
         self.blocks("body", (kernel.body,), "")
         for buffer, name in self.buffers.items():
             axes = [f"{self.size(n)}*{self.size(step)}" for n, step in zip(buffer.shape, buffer.strides, strict=True)]
-            place = f"{self.memories.get(buffer.memory, 'local')}+{buffer.offset}{' solid' * buffer.solid}"
-            head.append(" ".join(["buffer", name, buffer.type.name, place, *axes]))
+            place = f"{self.memories.get(buffer.memory, buffer.memory.space.value)}+{buffer.offset}"
+            flags = [flag for flag in _BUFFER_FLAGS if getattr(buffer, flag)]
+            head.append(" ".join(["buffer", name, buffer.type.name, place, *flags, *axes]))
         return "\n".join([*head, *self.lines, ""])
 
     def size(self, size: int | Value) -> str:
@@ -165,17 +169,20 @@ class _Parser:
             self.kernel.args.append(self.define(words[0], ops.ARG))
             self.kernel.args[-1].attr = tuple(map(int, words[1:])) or None
         elif kind == "memory":
-            self.named[words[0]] = Memory(Space(words[1]), "huge" in words)
+            self.named[words[0]] = Memory(Space(words[1]), "huge" in words, "padded" in words)
             self.kernel.memories.append(self.named[words[0]])
         elif kind == "buffer":
             base, offset = words[2].split("+")
-            memory = Memory(Space.LOCAL) if base == "local" else self.named[base]
-            axes = [[self.use(size) for size in word.split("*")] for word in words[3:] if word != "solid"]
+            memory = self.named[base] if base[0] == "$" else Memory(Space(base))
+            axes = [[self.use(size) for size in word.split("*")] for word in words[3:] if word not in _BUFFER_FLAGS]
             shape, strides = tuple(n for n, _ in axes), tuple(step for _, step in axes)
-            self.named[words[0]] = Buffer(memory, TYPES[words[1]], shape, strides, int(offset), "solid" in words)
+            flags: dict[str, Any] = {flag: flag in words for flag in _BUFFER_FLAGS}
+            self.named[words[0]] = Buffer(memory, TYPES[words[1]], shape, strides, int(offset), **flags)
         elif kind == "function":
-            self.function(words[0]).result_types = tuple(TYPES[word] for word in words[1:])
-            return self.function(words[0]).body
+            function = self.function(words[0])
+            function.result_types = tuple(TYPES[word] for word in words[1:] if word != "outlined")
+            function.outlined = "outlined" in words
+            return function.body
         elif kind == "body":
             return self.kernel.body
         else:

@@ -100,7 +100,7 @@ class _Verifier:
         buffer: Buffer = inst.attr
         if buffer.memory.space is Space.LOCAL:
             _require(buffer in self.visible, inst, "uses a local buffer that is not declared here")
-        else:
+        elif buffer.memory.space is not Space.WORKSPACE:
             _require(buffer.memory in self.kernel.memories, inst, "uses memory that the kernel is not given")
         types = _types(inst.args)
         rank = len(buffer.shape)

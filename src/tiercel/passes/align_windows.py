@@ -12,8 +12,8 @@ from __future__ import annotations
 from tiercel.ir import Kernel, Op, Value, ops
 from tiercel.ir.rewrite import Rewriter
 from tiercel.ir.types import u1
+from tiercel.passes.addresses import split_constant
 from tiercel.passes.loops import parallel_loops
-from tiercel.passes.share_loads import split_constant
 
 _WIDEST_WINDOW = 256
 

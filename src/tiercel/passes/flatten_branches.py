@@ -17,14 +17,14 @@ _BUDGET_FOR_CONDITIONS = 24
 
 class FlattenBranches(Rewriter):
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
-        if inst.op is not ops.IF or args[0].op is ops.CONST or not _is_cheap(inst):
+        if inst.op is not ops.IF or args[0].op is ops.CONST or not is_cheap(inst):
             return super().visit(inst, args)
         then, otherwise = (self.block(block) for block in inst.blocks)
         self.bind(inst.results, [args[0].select(*pair) for pair in zip(then, otherwise, strict=True)])
         return None
 
 
-def _is_cheap(branch: Value) -> bool:
+def is_cheap(branch: Value) -> bool:
     left = _BUDGET_FOR_CONDITIONS if all(result.type is u1 for result in branch.results) else _BUDGET
     for block in branch.blocks:
         for inst in block.walk():

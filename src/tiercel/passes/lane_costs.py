@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from tiercel.ir import Block, Value, ops
 from tiercel.ir.types import u1
+from tiercel.passes.addresses import RUN_CELLS
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.ranges import Ranges
@@ -11,7 +14,7 @@ from tiercel.passes.ranges import Ranges
 WIDEST_STRIDE = 4
 """In cells. Up to here, wide accesses and shuffles beat a gather or a scatter."""
 
-_GATHER = 5.0  # For each lane.
+_GATHER = 4.0  # For each lane.
 _SCATTER = 7.0
 _STRIDED = 1.0
 _MISPREDICTION = 18.0  # On average, for a branch that depends on the iteration.
@@ -44,15 +47,31 @@ class LaneCosts:
         known = trip_count(inst)
         if known is not None or not length.terms:
             return max(0, length.constant) if known is None else known
-        # A length that is looked up is a row of a sparse matrix or a list of neighbours, unless it is one for all.
-        looked_up = any(x.op is not ops.ARG and any(i.op is not ops.CONST for i in x.args) for x in length.terms)
-        return _TRIPS_FROM_DATA if looked_up else _TRIPS_FROM_ARGUMENTS
+        return self._window(inst) or (_TRIPS_FROM_DATA if self._is_ragged(inst) else _TRIPS_FROM_ARGUMENTS)
+
+    def _window(self, loop: Value) -> int:
+        """The length of a range such as `max(i - 1, 0)` to `min(i + 2, n)` where it is not clipped; else 0."""
+        if loop.op is not ops.FOR:
+            return 0
+        begins, ends = (x.args if x.op is clip else [x] for x, clip in zip(loop.args, (ops.MAX, ops.MIN), strict=False))
+        forms = [(self.ranges.form(begin), self.ranges.form(end)) for begin in begins for end in ends]
+        return max([0, *(end.constant - begin.constant for begin, end in forms if begin.terms == end.terms != {})])
+
+    def _is_ragged(self, inst: Value) -> bool:
+        """Whether a loop's length is looked up anew, as for a row of a sparse matrix or a list of neighbours."""
+        if inst.op is ops.WHILE:
+            return True
+        terms = (self.ranges.form(inst.args[1]) - self.ranges.form(inst.args[0])).terms
+        return any(index.op is not ops.CONST for x in terms for index in x.args) and not self._window(inst)
 
     def scalar(self, block: Block) -> float:
         total = 0.0
         for inst in block.body:
             total += sum(map(self.scalar, inst.blocks)) * self.runs(inst) if inst.blocks else inst.op.cost
-            total += _MISPREDICTION * (inst.op is ops.IF and not _is_edge_guard(inst))
+            if inst.op is ops.IF:
+                total += _MISPREDICTION * (not _is_edge_guard(inst))
+            elif inst.blocks:
+                total += 2 * _MISPREDICTION * self._is_ragged(inst)
         return total
 
     def across_lanes(self, loop: Value) -> float:
@@ -62,15 +81,29 @@ class LaneCosts:
         busy = length / -(-length // self.lanes)
         return self._vector(loop.blocks[0], index, Divergence(loop.blocks[0], index, self.lanes)) / busy
 
+    def vector_runs(self, inst: Value, divergence: Divergence) -> float:
+        """Like `runs`, when the blocks run as long as any lane wants them."""
+        runs = 1 if inst.op is ops.IF and inst.args[0] in divergence.varying else self.runs(inst)
+        ragged = inst in divergence.divergent_loops and not self._window(inst)
+        return runs / _LANES_BUSY_IN_A_RAGGED_LOOP if ragged else runs
+
+    def is_scattered(self, access: Value, index: Value, divergence: Divergence) -> bool:
+        return self._cost_a_lane(access, index, divergence) > _STRIDED
+
     def _vector(self, block: Block, index: Value, divergence: Divergence) -> float:
         total = 0.0
+        gathered: Counter[tuple[Value, ...]] = Counter()
         for inst in block.body:
             if inst.blocks:
-                runs = 1 if inst.op is ops.IF and inst.args[0] in divergence.varying else self.runs(inst)
-                runs /= _LANES_BUSY_IN_A_RAGGED_LOOP if inst in divergence.divergent_loops else 1
+                runs = self.vector_runs(inst, divergence)
                 total += sum(self._vector(inner, index, divergence) for inner in inst.blocks) * runs
             elif inst.op in ops.ACCESSES:
-                total += inst.op.cost + self._cost_a_lane(inst, index, divergence) * self.lanes
+                cost = self._cost_a_lane(inst, index, divergence)
+                if cost == _GATHER:  # Components at one place come in one read.
+                    place = tuple(x for x in inst.args if x.op is not ops.CONST)
+                    cost = _STRIDED / 2 if gathered[place] % RUN_CELLS else cost
+                    gathered[place] += 1
+                total += inst.op.cost + cost * self.lanes
             else:
                 total += inst.op.cost * (2 if inst.type is not None and inst.type.bits == 64 else 1)
         return total

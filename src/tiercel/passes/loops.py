@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from tiercel.ir import Block, Kernel, Value, ops
@@ -72,6 +73,12 @@ def used_in(block: Block) -> dict[Value, None]:
         for inner in inst.blocks:
             used.update(dict.fromkeys(inner.yields))
     return used | dict.fromkeys(block.yields)
+
+
+def use_counts(block: Block) -> Counter[Value]:
+    uses = Counter(x for inst in block.walk() for x in (*inst.args, *(y for b in inst.blocks for y in b.yields)))
+    uses.update(block.yields)
+    return uses
 
 
 def bodies(kernel: Kernel) -> list[Block]:

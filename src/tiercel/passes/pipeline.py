@@ -15,8 +15,10 @@ from tiercel.passes.find_reductions import find_reductions
 from tiercel.passes.flatten_branches import FlattenBranches
 from tiercel.passes.hoist_invariants import hoist_invariants
 from tiercel.passes.inline_calls import inline_calls
+from tiercel.passes.interleave_gathers import interleave_gathers
 from tiercel.passes.keep_cells_in_registers import keep_cells_in_registers
 from tiercel.passes.lower_random import lower_random
+from tiercel.passes.nest_conditions import nest_conditions
 from tiercel.passes.plan_loops import plan_loops
 from tiercel.passes.promote_locals import promote_locals
 from tiercel.passes.remove_dead_code import remove_dead_code
@@ -49,6 +51,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         promote_locals,
         lower_random,
         *([sink_short_axes] if lanes > 1 else []),
+        nest_conditions,
         simplify,
         *([align_windows] if lanes > 1 else []),
         remove_dead_code,
@@ -57,6 +60,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         plan_loops,
         use_registers,
         functools.partial(choose_lanes, lanes=lanes, always=always),
+        interleave_gathers,
         expand_ops,
         split_borders,
         remove_dead_code,

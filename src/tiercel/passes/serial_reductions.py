@@ -6,6 +6,7 @@ import dataclasses
 from collections import Counter
 
 from tiercel.ir import Block, Builder, Kernel, LoopPlan, Op, Value, ops
+from tiercel.passes.loops import use_counts
 
 _REDUCTIONS = {ops.ADD: ops.ADD, ops.SUB: ops.ADD, ops.MIN: ops.MIN, ops.MAX: ops.MAX}
 
@@ -13,8 +14,7 @@ _REDUCTIONS = {ops.ADD: ops.ADD, ops.SUB: ops.ADD, ops.MIN: ops.MIN, ops.MAX: op
 def accumulating_ops(kernel: Kernel, loop: Value) -> list[Op] | None:
     """The op that each carried value is accumulated with; None if one is not, or if anything else looks at it."""
     (body,) = loop.blocks
-    uses = Counter(x for inst in body.walk() for x in (*inst.args, *(y for b in inst.blocks for y in b.yields)))
-    uses.update(body.yields)
+    uses = use_counts(body)
     choices = {
         result: [block.yields[k] for block in inst.blocks]
         for inst in body.walk()

@@ -13,6 +13,7 @@ from collections.abc import Hashable
 
 from tiercel.ir import Block, Buffer, Function, Kernel, Value, ops
 from tiercel.ir.rewrite import Rewriter
+from tiercel.passes.addresses import split_constant
 from tiercel.passes.aliasing import alias_class, classes_written
 
 _MOST_REMEMBERED = 64  # For each class, across a store. It keeps the pass linear.
@@ -70,15 +71,6 @@ class ShareLoads(Rewriter):
         if result is not None and op.combine is None:
             self.known[-1].setdefault(key, {})[cell] = result if op is ops.LOAD else args[-1]
         return result
-
-
-def split_constant(index: Value) -> tuple[Value | None, int]:
-    """`index` as a value, if any, plus a number."""
-    if index.op is ops.CONST:
-        return None, index.attr
-    if index.op is ops.ADD and index.args[1].op is ops.CONST:
-        return index.args[0], index.args[1].attr
-    return index, 0
 
 
 def are_distinct(one: Cell, other: Cell) -> bool:

@@ -55,7 +55,8 @@ class Frame(IntEnum):
     NEXT_SEED = 16  # The address of the device's counter.
     LAST_SEED = 24  # Where the executable keeps the seed of its latest launch.
     SEED = 32
-    ARGS = 40
+    WORKSPACE = 40
+    ARGS = 48
 
 
 class Job(IntEnum):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from tiercel.ir import DataType, Kernel, ops
 from tiercel.ir.text import show
+from tiercel.passes.interleave_gathers import workspace_size
 from tiercel.passes.pipeline import cpu_passes, run_passes
 from tiercel.targets.cpu import abi, machine, system
 from tiercel.targets.cpu.codegen import ENTRY, generate
@@ -20,6 +22,8 @@ from tiercel.targets.llvm.emitter import TOO_DEEP
 from tiercel.targets.routes import Dispatcher
 
 _DATA_POINTER = object.__basicsize__  # The first field of a NumPy array.
+_HEAD = struct.Struct("=?q")  # Whether a kernel may run long, and the bytes of workspace that it needs.
+_workspaces: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
 
 
 class CpuDevice(Device):
@@ -37,11 +41,11 @@ class CpuDevice(Device):
             if watched
             else self.cache.get(lambda: settings + show(kernel), lambda: self._translate(kernel))
         )
-        executable.load(code[1:], may_run_long=bool(code[0]))
+        executable.load(code)
         return executable
 
     def _translate(self, kernel: Kernel) -> bytes:
-        """One byte that says whether it may run long, then the object file."""
+        """A `_HEAD`, then the object file."""
         options, show_stage = self.options, self.options.end_stage
         show_stage("frontend", lambda: show(kernel))
         passes = cpu_passes(options.vector_width or self.machine.lanes, always=bool(options.vector_width))
@@ -51,7 +55,8 @@ class CpuDevice(Device):
         show_stage("explain", lambda: explain(kernel, module.notes))
         show_stage("llvm", lambda: text)
         show_stage("assembly", lambda: machine.assembly(self.machine, text))
-        return bytes([module.may_run_long]) + machine.object_code(self.machine, text, check=options.verify)
+        head = _HEAD.pack(module.may_run_long, workspace_size(kernel))
+        return head + machine.object_code(self.machine, text, check=options.verify)
 
     def dispatcher(self, fallback: Callable[..., Any]) -> Dispatcher:
         from tiercel.targets.cpu.dispatcher import NativeDispatcher
@@ -67,6 +72,7 @@ class CpuExecutable(Executable):
     def __init__(self, device: CpuDevice, kernel: Kernel) -> None:
         super().__init__(device)
         self.name = kernel.name
+        self._threads = device.threads
         self.sites = kernel.sites
         self.arrays_overlap = kernel.arrays_overlap
         self.offsets, self.results_offset = abi.frame_offsets(kernel)
@@ -77,23 +83,21 @@ class CpuExecutable(Executable):
             if inst.op is ops.CHECK or inst.op is ops.PRINT
         }
         self._prints = {inst.attr for inst in kernel.walk() if inst.op is ops.PRINT}
-        self.header = (
-            id(self),
-            device.threads,
-            ctypes.addressof(device.seed_cell),
-            ctypes.addressof(self.seed_cell),
-            0,
-        )
         self._inputs = struct.Struct(
-            f"={len(self.header)}Q{_codes([x.type for x in kernel.args])}{len(kernel.memories)}Q"
+            f"={abi.Frame.ARGS // abi.SLOT}Q{_codes([x.type for x in kernel.args])}{len(kernel.memories)}Q"
         )
         self._frame_type = ctypes.c_char * (self.results_offset + self.results.size)
         self._process = process()
         self._process.listeners[id(self)] = self
 
-    def load(self, code: bytes, *, may_run_long: bool) -> None:
-        self.may_run_long = may_run_long
-        self._library = machine.load(code, self._process.imports, [ENTRY])
+    def load(self, code: bytes) -> None:
+        self.may_run_long, size = _HEAD.unpack_from(code)
+        # Launches take turns, so kernels share a workspace. It is freed with the last of them.
+        roomy = [space for length, space in _workspaces.items() if length >= size]
+        self._workspace = roomy[0] if roomy else _workspaces.setdefault(size, self.device.allocate(size))
+        seeds = (ctypes.addressof(owner.seed_cell) for owner in (self.device, self))
+        self.header = (id(self), self._threads, *seeds, 0, self._workspace.ctypes.data)
+        self._library = machine.load(code[_HEAD.size :], self._process.imports, [ENTRY])
         self.entry_address: int = self._library[ENTRY]
         self._entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.entry_address)
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiercel.ir import Block, Buffer, DataType, Op, Value, ops
-from tiercel.ir.types import i32, i64, u1, u8
+from tiercel.ir.types import i32, i64, signed, u1, u8
+from tiercel.passes.addresses import RUN_CELLS, Run, address_terms, find_runs
 from tiercel.passes.lane_costs import WIDEST_STRIDE
 from tiercel.targets.cpu.interleaving import find_element_stores
 from tiercel.targets.cpu.lane_helpers import lane_helper
@@ -19,6 +20,7 @@ from tiercel.targets.llvm.emitter import local_size
 from tiercel.targets.llvm.writer import FunctionWriter, mangle, scalar_type
 
 _MOST_UNROLLED_SCATTERS = 4  # In one loop. The rest call a helper, which is slower but compiles at once.
+_MOST_UNROLLED_RUNS = 96  # The rest are gathered cell by cell, for the same reason.
 
 
 class Address(NamedTuple):
@@ -34,7 +36,8 @@ class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
         self.element_stores = find_element_stores(body, arrays_overlap=self.kernel.arrays_overlap)
-        self.unrolled_scatters = 0
+        self.runs = find_runs(self.kernel, body, self.varying)
+        self.unrolled_scatters = self.unrolled_runs = 0
         self.rare = False
         """Whether the code being written seldom runs, so that its size matters more than its speed."""
         self.index_is_natural = False
@@ -67,7 +70,7 @@ class MemoryEmitter(LaneEmitter):
 
     def lane_address(self, access: Value, piece: tuple[Value, Affine] | None = None) -> Address:
         w, v, buffer = self.w, self.v, access.attr
-        constant, terms = self.address_terms(access)
+        constant, terms = address_terms(access)
         step, offsets, scalars = 0, None, []
         offset_type = i64 if buffer.memory.huge else i32
         if buffer in self.divergence.per_lane:
@@ -156,14 +159,47 @@ class MemoryEmitter(LaneEmitter):
     def lane_load(self, inst: Value) -> str | None:
         if inst not in self.varying:
             return atomics.load(self.w, inst.type, self.address(inst))
+        if inst in self.vectors:
+            return None
         type = _stored(inst.type)
-        moving = [(index, stride) for index, stride in self.address_terms(inst)[1] if index in self.varying]
+        moving = [(index, stride) for index, stride in address_terms(inst)[1] if index in self.varying]
         if len(moving) == 1 and moving[0][0] in self.pieces and self.module.machine.masks_memory(type.bits):
             index, stride = moving[0]
             runs = all(form.step in (0, 1) for _, form in self.pieces[index])
             if runs and stride == type.size and inst.attr not in self.divergence.per_lane:
                 return self.from_memory(inst.type, self.load_pieces(inst, type, index))
-        return self.from_memory(inst.type, self.load_cells(inst, type, self.lane_address(inst), self.mask))
+        address, run = self.lane_address(inst), self.runs.get(inst)
+        scattered = address.offsets is not None or abs(address.step) > WIDEST_STRIDE * type.size
+        if scattered and run is not None and inst is run.first and self.gather_run(run, address):
+            return None
+        return self.from_memory(inst.type, self.load_cells(inst, type, address, self.mask))
+
+    def gather_run(self, run: Run, address: Address) -> bool:
+        """Makes all its loads with one read a lane, if that is better than a gather for each."""
+        w, v, size = self.w, self.v, run.first.type.size
+        span, element = max(run.places.values()) + 1, scalar_type(signed(8 * size))
+        width = max(4 // size, span if span <= 2 else RUN_CELLS)
+        if width == 1 or self.lanes < width:
+            return False
+        if width * size <= 8 and width <= run.readable:
+            words = signed(8 * width * size)
+            whole = f"<{width * self.lanes} x {element}>"
+            cells = w.convert("bitcast", v.type(words), self.gather(words, address, self.mask), whole)
+            columns = [v.shuffle(whole, cells, range(k, width * self.lanes, width)) for k in range(span)]
+        elif span > 1 and not self.rare and self.unrolled_runs < _MOST_UNROLLED_RUNS:
+            self.unrolled_runs += 1
+            count = min(width, run.readable)
+            short, reads = f"<{count} x {element}>", []
+            for pointer in self.lane_pointers(address, self.mask):
+                read = w.emit(f"load {short}, ptr {pointer}, align 1")
+                reads.append(read if count == width else v.shuffle(short, read, range(width)))
+            columns = v.transpose(v.spread(element), [v.join(element, reads[k::width]) for k in range(width)])
+        else:
+            return False
+        for load, k in run.places.items():
+            self.note(load, f"a gather, {len(run.places)} number(s) at once: {_why_scattered(address)}")
+            self.vectors[load] = w.convert("bitcast", v.spread(element), columns[k], v.type(load.type))
+        return True
 
     def load_pieces(self, inst: Value, type: DataType, index: Value) -> str:
         w, v, result = self.w, self.v, None
@@ -227,18 +263,22 @@ class MemoryEmitter(LaneEmitter):
         return self.w.call(f"@llvm.masked.gather.{mangle(v.type(type))}.{mangle(pointers_type)}", v.type(type), *args)
 
     def load_each(self, type: DataType, address: Address, mask: Mask) -> str:
-        """A gather as one load a lane. Lanes that are off read the cell of one that is on."""
-        w, v = self.w, self.v
-        offsets, offset_type = self.all_offsets(address)
-        if mask is not None:
-            stand_in = v.lane(offset_type, offsets, v.lowest_lane(v.word(mask)))
-            offsets = v.blend(mask, offset_type, offsets, v.splat(offset_type, stand_in))
-        result = "poison"
-        for lane in map(str, range(self.lanes)):
-            offset = self.arithmetic.cast(v.lane(offset_type, offsets, lane), offset_type, i64)
-            cell = atomics.load(w, type, w.offset(address.pointer, offset))
-            result = w.emit(f"insertelement {v.type(type)} {result}, {scalar_type(type)} {cell}, i32 {lane}")
+        """A gather as one load a lane."""
+        w, result = self.w, "poison"
+        for lane, pointer in enumerate(self.lane_pointers(address, mask)):
+            cell = w.emit(f"load {scalar_type(type)}, ptr {pointer}, align 1")
+            result = w.emit(f"insertelement {self.v.type(type)} {result}, {scalar_type(type)} {cell}, i32 {lane}")
         return result
+
+    def lane_pointers(self, address: Address, mask: Mask) -> list[str]:
+        """Lanes that are off get the address of one that is on."""
+        w, v = self.w, self.v
+        offsets, type = self.all_offsets(address)
+        if mask is not None:
+            stand_in = v.lane(type, offsets, v.lowest_lane(v.word(mask)))
+            offsets = v.blend(mask, type, offsets, v.splat(type, stand_in))
+        each = (self.arithmetic.cast(v.lane(type, offsets, str(lane)), type, i64) for lane in range(self.lanes))
+        return [w.offset(address.pointer, offset) for offset in each]
 
     # Stores.
 

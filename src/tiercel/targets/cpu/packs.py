@@ -130,7 +130,7 @@ def packet_helper(module: CpuModule, lanes: int, type: DataType) -> str:
     v, e = Vectors(w, module.machine, lanes, fast_math=False), ScalarEmitter(module, w, "null")
     offset_list, packet_list = w.at_entry(f"alloca {offsets}"), w.at_entry(f"alloca [{PACK_WIDTH} x {vector}]")
     w.do(f"store {offsets} {w.params[3]}, ptr {offset_list}")
-    for k, row in enumerate(_transpose_fours(v, vector, parts)):
+    for k, row in enumerate(v.transpose(vector, parts)):
         e.write(packet_list, k * lanes * type.size, row, vector)
 
     def place(lane: str) -> tuple[str, str]:
@@ -171,14 +171,3 @@ def packet_helper(module: CpuModule, lanes: int, type: DataType) -> str:
     w.do("ret void")
     w.finish()
     return name
-
-
-def _transpose_fours(v: Vectors, vector: str, parts: Sequence[str]) -> list[str]:
-    """Row `k` holds the packets of lanes `k`, `k + 4` and so on. No shuffle crosses a group of four lanes."""
-
-    def mix(x: str, y: str, pattern: Sequence[int]) -> str:
-        picks = [group + k % 4 + v.lanes * (k // 4) for group in range(0, v.lanes, 4) for k in pattern]
-        return v.shuffle(vector, x, picks, y)
-
-    pairs = [[mix(parts[k], parts[k + 1], pattern) for k in (0, 2)] for pattern in ((0, 4, 1, 5), (2, 6, 3, 7))]
-    return [mix(x, y, pattern) for x, y in pairs for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]

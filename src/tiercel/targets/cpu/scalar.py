@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tiercel.ir import Block, Kernel, Memory, Value, ops
+from tiercel.ir import Block, Kernel, Memory, Space, Value, ops
 from tiercel.ir.types import DataType, f16, f32
+from tiercel.passes.addresses import split_constant
 from tiercel.passes.loops import cost, trip_count
-from tiercel.passes.share_loads import split_constant
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Shared
 from tiercel.targets.cpu.machine import Machine
@@ -78,7 +78,8 @@ class ScalarEmitter(Emitter):
         return name
 
     def outer_memory(self, memory: Memory) -> str:
-        return self.read_at_entry(self.frame, self.module.offsets[memory], "ptr")
+        offset = Frame.WORKSPACE if memory.space is Space.WORKSPACE else self.module.offsets[memory]
+        return self.read_at_entry(self.frame, offset, "ptr")
 
     def hand_over(self, record: str, offset: int, type: DataType, name: str) -> None:
         """Writes a number for Python to read."""

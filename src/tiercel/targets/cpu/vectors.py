@@ -59,6 +59,27 @@ class Vectors:
         order = f"<{len(picks)} x i32> {self.listed('i32', picks)}"
         return self.w.pure(f"shufflevector {type} {x}, {type} {y}, {order}", x, y)
 
+    def transpose(self, type: str, rows: Sequence[str]) -> list[str]:
+        """Transposes each square that two or four vectors make with as many adjacent lanes."""
+        side = len(rows)
+
+        def mix(x: str, y: str, pattern: Sequence[int]) -> str:
+            groups = range(0, self.lanes, side)
+            return self.shuffle(type, x, [g + k % side + self.lanes * (k // side) for g in groups for k in pattern], y)
+
+        if side == 2:
+            return [mix(rows[0], rows[1], pattern) for pattern in ((0, 2), (1, 3))]
+        pairs = [[mix(rows[k], rows[k + 1], pattern) for k in (0, 2)] for pattern in ((0, 4, 1, 5), (2, 6, 3, 7))]
+        return [mix(x, y, pattern) for x, y in pairs for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+    def join(self, element: str, parts: Sequence[str]) -> str:
+        """One vector from shorter ones of equal length."""
+        while len(parts) > 1:
+            length = self.lanes // len(parts)
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self.shuffle(f"<{length} x {element}>", x, range(2 * length), y) for x, y in pairs]
+        return parts[0]
+
     def instruction(self, inst: Value, args: list[str]) -> str:
         if inst.type is u1 and inst.op in _LOGIC:
             return self.arithmetic.apply(inst.op, self.mask_element, *args)

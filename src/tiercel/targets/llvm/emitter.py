@@ -11,14 +11,13 @@ from collections.abc import Callable, Sequence
 
 from tiercel.ir import Block, Buffer, Function, Kernel, Memory, Op, Value, ops
 from tiercel.ir.types import i64
-from tiercel.passes.share_loads import split_constant
+from tiercel.passes.addresses import address_terms
 from tiercel.targets.device import MAX_CALL_DEPTH
 from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.arithmetic import Arithmetic
 from tiercel.targets.llvm.writer import FunctionWriter, literal, scalar_type
 
 OK, FAILED, TOO_DEEP = 0, 1, 2
-_SMALL_OFFSET = 1 << 12
 _STACK_PER_CALL = 2048  # Bytes of locals that count as one more level of recursion.
 
 
@@ -111,24 +110,6 @@ class Emitter(ABC):
     def declare(self, inst: Value) -> None:
         self.bases[inst.attr.memory] = self.w.at_entry(f"alloca [{local_size(inst.attr)} x i8], align 8")
 
-    def address_terms(self, access: Value) -> tuple[int, list[tuple[Value, int | Value]]]:
-        """A cell's offset in bytes, as a number plus (index, stride) products.
-
-        Constants are peeled off the indices, so that the accesses of a stencil share the rest.
-        """
-        buffer: Buffer = access.attr
-        constant = buffer.offset
-        terms: list[tuple[Value, int | Value]] = []
-        for index, extent, stride in zip(access.args, buffer.shape, buffer.strides, strict=False):
-            rest, shift = split_constant(index)
-            largest = extent if isinstance(extent, int) else (extent.attr or (0, i64.high))[1]
-            if isinstance(stride, int) and (rest is None or (abs(shift) < _SMALL_OFFSET and largest <= 1 << 30)):
-                constant += shift * stride
-                terms += [] if rest is None else [(rest, stride)]
-            else:
-                terms.append((index, stride))
-        return constant, terms
-
     def wide(self, value: Value | int) -> str:
         return str(value) if isinstance(value, int) else self.arithmetic.cast(self.scalar(value), value.type, i64)
 
@@ -141,7 +122,7 @@ class Emitter(ABC):
         return self.w.offset(base, constant)
 
     def address(self, access: Value) -> str:
-        constant, terms = self.address_terms(access)
+        constant, terms = address_terms(access)
         return self.pointer(self.base(access.attr), [self.product(self.wide(i), s) for i, s in terms], constant)
 
     def store(self, inst: Value) -> None:
