@@ -146,6 +146,7 @@ _ON_DEMAND = {
     "profiler": "tiercel.profiler",
     "meshes": "tiercel.meshes",
     **{name: f"tiercel.meshes:{name}" for name in ("Mesh", "MeshInstance", "mesh_patch_idx")},
+    "Texture": "tiercel.textures:Texture",
     "pytorch": "tiercel.pytorch",
     "simt": "tiercel.simt",
     "global_thread_idx": "tiercel.simt.block:global_thread_idx",

@@ -18,6 +18,7 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "lang": (),
     "lang._ndarray": ("lang.ndarray",),
     "lang._ndrange": ("lang.loops",),
+    "lang._texture": ("textures",),
     "lang.any_array": (_INTERNALS,),
     "lang.argpack": ("lang.arguments",),
     "lang.enums": (
@@ -46,5 +47,6 @@ INNER_MODULES: dict[str, tuple[str, ...]] = {
     "types.compound_types": ("types", "frontend.annotations"),
     "types.ndarray_type": ("types",),
     "types.primitive_types": ("types",),
+    "types.texture_type": ("textures", "types"),
     "types.utils": ("types",),
 }

@@ -46,3 +46,17 @@ def sparse_matrix_builder() -> Any:
     from tiercel.linalg.builder import BuilderType
 
     return BuilderType()
+
+
+def texture(num_dimensions: int | None = None) -> Any:
+    """Marks an argument that is a `ti.Texture`, to read and to sample."""
+    from tiercel.textures import TextureType
+
+    return TextureType(num_dimensions)
+
+
+def rw_texture(num_dimensions: int | None = None, lod: int = 0, fmt: Any = None) -> Any:
+    """Marks an argument that is a `ti.Texture`, to store to as well."""
+    from tiercel.textures import RWTextureType
+
+    return RWTextureType(num_dimensions, lod, fmt)
