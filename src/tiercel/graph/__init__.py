@@ -11,6 +11,7 @@ from tiercel.frontend.annotations import Template, is_scalar_type, scalar_type
 from tiercel.lang.array_arguments import NdarrayType, as_array
 from tiercel.lang.kernel import BoundKernel
 from tiercel.lang.matrix_types import MatrixType
+from tiercel.textures import Texture, TextureType
 
 ArgKind = enum.Enum("ArgKind", "SCALAR MATRIX NDARRAY TEXTURE RWTEXTURE")
 _WITHDRAWN = {
@@ -45,9 +46,18 @@ class Arg:
             return self.tag is ArgKind.NDARRAY and same_elements and self.ndim in (None, annotation.ndim or self.ndim)
         if is_scalar_type(annotation) or isinstance(annotation, MatrixType):
             return self.tag in (ArgKind.SCALAR, ArgKind.MATRIX) and _element(annotation) == _element(self.dtype)
+        if isinstance(annotation, TextureType):
+            kinds = [ArgKind.RWTEXTURE] if annotation.writable else [ArgKind.TEXTURE, ArgKind.RWTEXTURE]
+            return self.tag in kinds and self._fits_texture(annotation.num_dimensions, annotation.fmt)
         return True
 
+    def _fits_texture(self, ndim: int | None, fmt: Any) -> bool:
+        return self.ndim in (None, ndim or self.ndim) and self.fmt in (None, fmt or self.fmt)
+
     def _check(self, value: Any) -> None:
+        is_texture = self.tag in (ArgKind.TEXTURE, ArgKind.RWTEXTURE)
+        if is_texture and not (isinstance(value, Texture) and self._fits_texture(value.num_dims, value.fmt)):
+            raise TaichiRuntimeError(f"`{self.name}` must be a texture of {self.fmt or 'any format'}, ndim={self.ndim}")
         if self.tag is ArgKind.NDARRAY:
             array, (dtype, shape) = as_array(value, self.name), _element(self.dtype)
             if (dtype and array.dtype != dtype.numpy) or self.ndim not in (None, array.ndim - len(shape)):

@@ -38,7 +38,7 @@ def peek(data: Any) -> NDArray[Any]:
 
 def channels_of(image: Any) -> NDArray[Any]:
     """[x, y, channel], in a type that `pack` takes."""
-    array = peek(image)
+    array = image._pixels() if hasattr(image, "_pixels") else peek(image)
     if array.ndim == 4 and array.shape[3] == 1:
         array = array[..., 0]
     if array.ndim == 2:
