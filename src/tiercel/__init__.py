@@ -82,7 +82,7 @@ from tiercel.lang.sparsity import activate, append, deactivate, is_active, lengt
 from tiercel.lang.struct import Struct, dataclass
 from tiercel.lang.struct_containers import StructField
 from tiercel.runtime.log import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
-from tiercel.runtime.program import init, reset, sync
+from tiercel.runtime.program import get_random_state, init, reset, set_random_state, sync
 from tiercel.types import (
     Template,
     argpack,
@@ -136,6 +136,7 @@ _ON_DEMAND = {
     "ad": "tiercel.ad",
     "Format": "tiercel.types.formats:Format",
     "algorithms": "tiercel.algorithms",
+    "distributed": "tiercel.distributed",
     "dropin": "tiercel.dropin",
     "graph": "tiercel.graph",
     "from_dlpack": "tiercel.lang.interop:from_dlpack",

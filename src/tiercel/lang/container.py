@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import itertools
 import math
+from copy import deepcopy
 from typing import Any, cast
 
 import numpy as np
@@ -30,7 +31,19 @@ _NOTHING: Any = ()
 _MISSES = (IndexError, TypeError, ValueError, NotImplementedError, OverflowError)
 
 
-class Exchange:
+class Stored:
+    """Can be pickled and copied. A copy has memory of its own."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tiercel.lang.stored import reduced
+
+        return reduced(self)
+
+    def __copy__(self) -> Any:
+        return deepcopy(self)
+
+
+class Exchange(Stored):
     """Copies to and from other libraries, by way of NumPy."""
 
     @property

@@ -15,7 +15,6 @@ from tiercel.ir import LoopPlan, Value, builder
 from tiercel.ir.types import u1
 from tiercel.lang.container import Container, Exchange, MatrixElements
 from tiercel.lang.elements import element, indices_of
-from tiercel.lang.matrix_types import element_type
 from tiercel.lang.sparsity import FieldList, names_a_list
 from tiercel.layout.cells import Cells, Index
 from tiercel.layout.domains import Domain
@@ -115,15 +114,6 @@ class PlainField(Container, Field):
             for_each(self._domain(), lambda indices: assign(self[indices], value))
         else:
             super().fill(val)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from tiercel.lang.creation import field
-
-        type = element_type(self.dtype, self._element_shape)
-        return field, (type, self.shape, None, self.name, self._open().origin), self.to_numpy()
-
-    def __setstate__(self, values: Any) -> None:
-        self.from_numpy(values)
 
 
 def for_each(domain: Domain, visit: Callable[[tuple[Expr, ...]], None]) -> None:

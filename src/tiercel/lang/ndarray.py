@@ -47,14 +47,6 @@ class PlainNdarray(Ndarray, Container):
     def _get_nelement(self) -> int:
         return math.prod(self.shape)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from tiercel.lang.creation import ndarray
-
-        return ndarray, (self.element_type, self.shape), self.to_numpy()
-
-    def __setstate__(self, values: Any) -> None:
-        self.from_numpy(values)
-
 
 class ScalarNdarray(PlainNdarray):
     pass

@@ -1,20 +1,23 @@
 """Pickles kernels and functions that another process cannot import: those of a script, a notebook or a function.
 
 They go by value, with their source and with copies of the globals that they name, as Dask sends any function.
+Fields among those are left to the caller's pickler, so that all who name one field still share it afterwards.
 """
 
 from __future__ import annotations
 
+import functools
 import io
 import pickle
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
 import cloudpickle
 
 from tiercel.frontend.functions import Body
+from tiercel.lang.container import Stored
 from tiercel.lang.func import Func
 from tiercel.lang.kernel import Kernel, kernel
 from tiercel.lang.struct import StructType, dataclass
@@ -40,6 +43,13 @@ def _rebuilt(decorate: Callable[[Any], Any], function: FunctionType, header: dic
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.shared: dict[int, tuple[int, Stored]] = {}
+
+    def persistent_id(self, x: Any) -> int | None:
+        return self.shared.setdefault(id(x), (len(self.shared), x))[0] if isinstance(x, Stored) else None
+
     def reducer_override(self, x: Any) -> Any:
         if isinstance(x, Kernel | Func) and not _is_importable(x):
             function, header = _body(x).function, _body(x).header
@@ -52,9 +62,32 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(x)
 
 
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, shared: Sequence[Stored]) -> None:
+        super().__init__(io.BytesIO(data))
+        self.shared = shared
+
+    def persistent_load(self, number: int) -> Stored:
+        return self.shared[number]
+
+
+def _unpacked(data: bytes, *shared: Stored) -> Any:
+    return _Unpickler(data, shared).load()
+
+
+@functools.lru_cache(64)
+def _unpacked_once(data: bytes) -> Any:
+    """A worker is sent the same kernel with each task, and should compile it only for the first."""
+    return _unpacked(data)
+
+
 def reduced(x: Kernel | Func) -> Any:
     """What `__reduce__` gives."""
-    if _is_importable(x):
-        return _body(x).function.__qualname__
-    _Pickler(stream := io.BytesIO()).dump(x)
-    return pickle.loads, (stream.getvalue(),)
+    return _body(x).function.__qualname__ if _is_importable(x) else by_value(x)
+
+
+def by_value(x: Kernel | Func | StructType) -> Any:
+    pickler = _Pickler(stream := io.BytesIO())
+    pickler.dump(x)
+    shared = [own for _, own in pickler.shared.values()]
+    return _unpacked if shared else _unpacked_once, (stream.getvalue(), *shared)

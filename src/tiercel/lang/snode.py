@@ -13,6 +13,7 @@ from tiercel.frontend.staging import staging
 from tiercel.frontend.values import scalars_of
 from tiercel.ir.types import i32, u64
 from tiercel.lang import sparsity
+from tiercel.lang.container import Stored
 from tiercel.lang.field import Field
 from tiercel.lang.matrix import Vector
 from tiercel.layout.domains import Box, Domain
@@ -51,7 +52,7 @@ def extents_by_axis(along: Sequence[Axis], dimensions: Any) -> dict[int, int]:
     return {axis.value: extents[k % len(extents)] for k, axis in enumerate(along)}
 
 
-class Branch:
+class Branch(Stored):
     """Something that nodes and fields can be put under."""
 
     def _holder(self) -> Node:
@@ -256,7 +257,7 @@ class FieldsBuilder(Root):
         return SNodeTree(self._trees)
 
 
-class SNodeTree:
+class SNodeTree(Stored):
     def __init__(self, trees: list[Tree]) -> None:
         self._trees = trees
         self.destroyed = False

@@ -184,6 +184,10 @@ class StructType(ElementType):
         return self
 
     def __reduce__(self) -> Any:
+        if "<locals>" in vars(self).get("__qualname__", ""):
+            from tiercel.lang.shipping import by_value
+
+            return by_value(self)
         return vars(self).get("__qualname__") or (_struct_type, (self.members,))
 
 

@@ -107,8 +107,10 @@ class StructContainer(Exchange, Loopable):
         for container, member in self._pairs(other.field_dict):
             container.copy_from(member)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._struct_type, self.field_dict)
+    def __setstate__(self, code: StructType | dict[str, Any]) -> None:
+        """Takes its `ti.dataclass`, or its methods."""
+        members = self._struct_type.members
+        self._struct_type = code if isinstance(code, StructType) else StructType(**members, __struct_methods=code)
 
     def __repr__(self) -> str:
         return f"<ti.{type(self).__name__} of {self._struct_type}>"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -37,6 +38,8 @@ class Tree:
         """Whether the layout is ours to choose: each component of each field then gets a plane of its own."""
         self.top: Node | None = None
         """Dropped on freezing, so that no cycle delays the freeing of the memory."""
+        self.members: list[weakref.ref[Node | Leaf]] = []
+        """Its nodes and leaves, oldest first."""
         self.leaf_count = 0
         self.followers: list[Tree] = []
         """Trees that are destroyed with it: those of its gradients."""
@@ -102,6 +105,7 @@ class Node:
             self.parent.children.append(self)
         else:
             self.tree.top = self
+        self.tree.members.append(weakref.ref(self))
         self.path: list[Node] = [*self.parent.path, self.parent] if self.parent else []
         """Its ancestors, outermost first."""
         above = self.parent.totals if self.parent else {}
@@ -208,6 +212,7 @@ class Leaf:
         node.tree.require_open()
         self.rank = node.tree.leaf_count
         node.tree.leaf_count += 1
+        node.tree.members.append(weakref.ref(self))
         node.children.append(self)
         self.node, self.origin = node, tuple(origin)
 

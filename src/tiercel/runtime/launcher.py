@@ -124,8 +124,8 @@ class Launcher:
             kernel.differentiated = self.differentiated
             translation = Translation(kernel, config)
             self.definition.translate(translation, self._parameters, values)
-            for transform in filter(None, [*translation.transforms.values(), self.transform]):
-                transform(translation)
+            if self.transform:
+                self.transform(translation)
             running.timeline.stages.add(kernel.name, "frontend", start)
             return translation
 

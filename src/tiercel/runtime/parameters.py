@@ -11,7 +11,7 @@ from tiercel.config import Config
 from tiercel.ir import Buffer, DataType, Kernel, Memory, Value, builder
 from tiercel.layout.allocation import Allocation
 from tiercel.layout.cells import Cells
-from tiercel.targets.device import Storage
+from tiercel.targets.device import Executable, Storage
 from tiercel.targets.routes import Array, Pattern
 
 
@@ -48,9 +48,8 @@ class Translation:
     """Objects that the key names by their identity. The compiled kernel goes when one of them does."""
     finish: Callable[[Any], Any] | None = None
     """The kernel's results to the call's value, unless that is None or the one result."""
-    transforms: dict[Hashable, Callable[[Translation], None]] = field(default_factory=dict)
-    """What the kernel's fields need done to its IR, once that is complete."""
-    before_launch: list[Callable[[], None]] = field(default_factory=list)
+    compile: Callable[[Kernel], Executable] | None = None
+    """Stands in for the device's, where the kernel's fields need more than one plain launch."""
 
     def use(self, cells: Cells, owner: object) -> None:
         """Makes a field's memory available to the kernel."""

@@ -189,6 +189,15 @@ def sync() -> None:
         _running.device.synchronize()
 
 
+def get_random_state() -> int:
+    """Where `ti.random` stands. Keep it with a checkpoint, so that the resumed run draws the same numbers."""
+    return program().device.seed_cell.value
+
+
+def set_random_state(state: int) -> None:
+    program().device.seed_cell.value = state
+
+
 def running_config() -> Config:
     """The options in force. Asking does not start a program."""
     return _running.config if _running else read_options({})

@@ -48,9 +48,9 @@ class Specialisation:
         self._allocations = {memory: weakref.ref(x, gone) for memory, x in translation.allocations.items()}
         for allocation in translation.allocations.values():
             allocation.watchers.add(self)
-        self._suppliers, self._before_launch = translation.suppliers, translation.before_launch
+        self._suppliers, self._is_native = translation.suppliers, translation.compile is None
         self._further = kernel.memories[len(self.arrays) :]
-        self.executable = compile(kernel)
+        self.executable = (translation.compile or compile)(kernel)
 
     def _released(self) -> None:
         for remove in filter(None, self._routes.values()):
@@ -59,8 +59,6 @@ class Specialisation:
 
     def operands(self, call: Call) -> tuple[list[Any], list[Storage]]:
         """What `executable.launch` takes."""
-        for prepare in self._before_launch:
-            prepare()
         arrays = call.arrays
         for k in self.written:
             if not arrays[k].flags.writeable:
@@ -94,7 +92,7 @@ class Specialisation:
         if classes in self._routes or len(self._routes) == _MOST_ROUTES:
             return
         self._routes[classes] = None
-        if self._overlaps or self._numbers or self._suppliers or self._before_launch:
+        if self._overlaps or self._numbers or self._suppliers or not self._is_native:
             return
         slots = Slots(iter(self._args), (Array(x, k in self.written) for k, x in enumerate(self.arrays)))
         try:
