@@ -231,3 +231,16 @@ def test_dt_sets_the_type_and_integers_become_floats(arch):
 def test_wrong_shapes_are_refused(call, message):
     with pytest.raises(ti.TaichiCompilationError, match=message):
         call()
+
+
+def test_every_routine_under_any_settings(any_settings, rng):
+    a = (rng.normal(size=(3, 5, 5)) + 4 * np.eye(5)).astype(np.float32)
+
+    def rebuilt(m):
+        (u, s, v), (values, q) = ti.svd(m[:3, :3]), ti.sym_eig(m + m.transpose())
+        return u @ s @ v.transpose(), q @ ti.Matrix.rows([values * q[k, :] for k in range(5)]).transpose(), m.inverse()
+
+    corner, symmetric, inverse = run(rebuilt, a, (3, 3), (5, 5), (5, 5))
+    np.testing.assert_allclose(corner, a[:, :3, :3], atol=1e-5)
+    np.testing.assert_allclose(symmetric, a + transposed(a), atol=3e-5)
+    np.testing.assert_allclose(inverse, np.linalg.inv(a), atol=1e-5)

@@ -1,6 +1,7 @@
 """Every op's `partials` against mpmath's derivative of the function that it stands for."""
 
 import mpmath as mp
+import numpy as np
 import pytest
 from measure_errors import CASES
 
@@ -115,3 +116,22 @@ def test_gradients_of_kernels(n, function, rng):
     with ti.ad.Tape(loss):
         evaluate()
     assert (m.grad.to_numpy() * direction).sum() == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("n", [3, 5])
+def test_a_singular_matrix_has_its_cofactors_as_the_gradient_of_its_determinant(n, fast_math, rng):
+    a = rng.integers(-3, 4, (2, n, n)).astype("f4")
+    a[0, :, 0] = a[1, 1] = 0
+    m, loss = ti.Matrix.field(n, n, float, shape=2, needs_grad=True), ti.field(float, shape=(), needs_grad=True)
+
+    @ti.kernel
+    def evaluate():
+        for i in m:
+            loss[None] += m[i].determinant()
+
+    m.from_numpy(a)
+    with ti.ad.Tape(loss):
+        evaluate()
+    cofactors = np.linalg.det(a[:, None] + np.eye(n * n).reshape(-1, n, n)).reshape(a.shape)
+    assert loss[None] == 0 and cofactors.round().any(axis=(1, 2)).all()
+    np.testing.assert_array_equal(m.grad.to_numpy(), cofactors.round())

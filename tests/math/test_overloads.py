@@ -15,7 +15,7 @@ def test_it_has_all_of_libdevice():
 
 
 @pytest.mark.parametrize("group", range(4))
-def test_python_scope_agrees_with_kernels(group, arch):
+def test_python_scope_agrees_with_kernels(group, any_settings):
     calls = [(name, types) for name in libdevice.__all__[group::4] for types in CATALOGUE[name].signatures]
     numbers = np.array([[5, 6, 7, 8], [0.7, 1.7, -2.7, 3.7]])
 
@@ -30,7 +30,7 @@ def test_python_scope_agrees_with_kernels(group, arch):
 
     got = np.zeros(len(calls))
     evaluate(got, numbers)
-    np.testing.assert_allclose(got, [float(in_python(*call)) for call in calls], rtol=3e-7)
+    np.testing.assert_allclose(got, [float(in_python(*call)) for call in calls], rtol=3e-7, atol=np.finfo("f4").tiny)
 
 
 def test_python_numbers_are_f64_or_the_only_type_taken():

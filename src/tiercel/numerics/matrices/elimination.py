@@ -10,6 +10,7 @@ from tiercel.ir import Value, builder
 from tiercel.ir.ops import ADD, FMA
 from tiercel.ir.types import f16, f32, i32
 from tiercel.numerics.control import unless
+from tiercel.numerics.expansions import define
 from tiercel.numerics.floats import format_of, is_finite, like, split_normal
 from tiercel.numerics.matrices.basics import LARGEST_UNROLLED, Grid, Rows, cast, entries, identity, in_rows, near_one
 from tiercel.numerics.scaling import largest_size, pack
@@ -89,8 +90,8 @@ def solve(rows: Rows, right: Rows) -> Rows:
     return grid.rows(size)
 
 
-def _integer_determinant(rows: Rows) -> Value:
-    """Bird's method has no division, so it is exact in wrapping arithmetic."""
+def _by_birds_method(rows: Rows) -> Value:
+    """A determinant with no division, which is therefore exact in wrapping arithmetic."""
     b, size, given, work = builder(), len(rows), Grid(rows), Grid(rows)
     zero, fresh = like(rows[0][0], 0), b.declare(rows[0][0].type, [size])
     for _ in work.span(1, size):
@@ -124,16 +125,24 @@ def _rescaled_determinant(rows: Rows) -> Value:
         return pack(expand(balanced), functools.reduce(ADD, [split_normal(scale)[1] for scale in scales]))
 
 
+@define(lambda out, x: (1,), cost=0)
+def zero_with_slope_of(x: Value) -> Value:
+    return like(x, 0)
+
+
 def determinant(rows: Rows) -> Value:
     """For entries of one type, which may be an integer type."""
     type, small = rows[0][0].type, len(rows) <= LARGEST_UNROLLED
+    without_division = expand if small else _by_birds_method
     if type is f16:
         return determinant(cast(rows, f32)).cast(f16)
     if type.is_integer or len(rows) == 1:
-        return expand(rows) if small else _integer_determinant(rows)
-    if not small:
-        return _rescaled_determinant(rows)
-    return unless(_is_extreme(rows), expand(rows), lambda: _rescaled_determinant(rows))
+        return without_division(rows)
+    rescaled = functools.partial(_rescaled_determinant, rows)
+    value = unless(_is_extreme(rows), expand(rows), rescaled) if small else rescaled()
+    if builder().kernel.differentiated:  # A pivot or a row that is zero hides the cofactors, which are the gradient.
+        return unless(value.eq(0), value, lambda: zero_with_slope_of(without_division(rows)))
+    return value
 
 
 def inverse(rows: Rows) -> Rows:
