@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from tiercel.ir import Block, DataType, Kernel, Memory, Space, Value, ops
 from tiercel.ir.effects import effects_of
 from tiercel.ir.types import u64, unsigned
+from tiercel.passes.addresses import address_terms
 from tiercel.passes.aliasing import alias_class
 from tiercel.passes.loops import used_in
 from tiercel.passes.thread_ops import SHARE, ThreadOp
@@ -147,7 +148,7 @@ class _ThreadEmitter(Emitter):
         return self.w.at_entry(f"getelementptr i8, ptr {start}, i64 {self.module.shared[memory]}")
 
     def aligned_address(self, access: Value) -> str:
-        constant, terms = self.address_terms(access)
+        constant, terms = address_terms(access)
         strides = [stride for _, stride in terms if isinstance(stride, int)]
         if access.attr.memory.space is not Space.FIELD or len(strides) < len(terms):
             return self.address(access)
