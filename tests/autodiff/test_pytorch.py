@@ -95,10 +95,27 @@ def test_operator_refuses_what_torch_could_not_follow():
         ti.pytorch.operator(iterate, "z")
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_operator_refuses_a_tangent_that_torch_would_take_for_zero():
+    operator, x = ti.pytorch.operator(iterate, "y"), tensor(3).detach()
+    with pytest.raises(ti.TaichiRuntimeError, match="tangent of `x`"):
+        torch.func.jvp(lambda x: operator(x, x, 1, 0.0, x), (x,), (x,))
+
+
 @ti.kernel
 def sum_of_cubes(x: Array, loss: Array):
     for i in x:
         loss[0] += x[i] ** 3
+
+
+def test_a_second_tape_adds_to_an_input_and_forgets_an_intermediate():
+    x, between, loss = tensor(1), tensor(1), tensor(1)
+    for _ in range(2):
+        between.data.zero_()
+        with ti.ad.Tape(loss):
+            sum_of_cubes(x, between)
+            sum_of_cubes(between, loss)
+    assert x.grad.item() == pytest.approx(2 * 9 * x.item() ** 8)
 
 
 def test_tensors_under_a_tape_forward_mode_and_second_derivatives():

@@ -115,6 +115,55 @@ def test_an_input_set_under_the_tape_gets_its_gradient(loss):
     assert x.grad.to_numpy().tolist() == [2, 4, 6]
 
 
+@both_ways
+def test_step_numbers_kept_in_fields(loss, checkpoint):
+    x, clock, lags = variable(uniform(4, 3)), ti.field(int, ()), ti.field(int)
+    ti.root.pointer(ti.i, 2).dense(ti.i, 2).place(lags)
+
+    @ti.kernel
+    def step():
+        for i in range(3):
+            x[(clock[None] + 1) % 4, i] = ti.sin(x[clock[None] % 4, i]) * x[lags[0], i]
+        clock[None] += 1
+        for i in range(3):
+            x[clock[None] % 4, i] *= x[lags[3], i]
+            loss[None] += x[clock[None] % 4, i]
+
+    def run():
+        clock[None] = 0
+        for t in range(6):
+            step()
+            lags[3] = t % 4
+
+    check(run, loss, x, before=lags.snode.parent(2).deactivate_all, checkpoint=checkpoint)
+
+
+def test_each_tape_starts_the_gradients_of_ndarrays_afresh(loss):
+    x = ti.ndarray(float, 1, needs_grad=True)
+
+    @ti.kernel
+    def triple(x: ti.types.ndarray()):
+        x[0] *= 3
+        loss[None] += x[0]
+
+    assert [gradient(lambda: triple(x), loss, x)[0] for _ in range(2)] == [3, 3]
+    assert gradient(lambda: triple(x), loss, x, clear_gradients=False)[0] == 12
+
+
+def test_an_ndarray_of_structs(loss):
+    items = ti.ndarray(ti.types.struct(mass=float, speed=float), 1, needs_grad=True)
+    items.mass[0], items.speed[0] = 2, 3
+
+    @ti.kernel
+    def energy(items: ti.types.ndarray()):
+        loss[None] += items[0].mass * items[0].speed ** 2
+
+    for _ in range(2):
+        with ti.ad.Tape(loss):
+            energy(items)
+    assert (items.grad[0].mass, items.grad[0].speed) == (9, 12)
+
+
 def test_arrays_that_overlap(loss):
     x = ti.ndarray(float, 6, needs_grad=True, needs_dual=True)
     x.from_numpy(uniform(6))
@@ -136,12 +185,22 @@ def test_a_time_axis_costs_no_copies_and_checkpoints_cost_few(loss):
         for i in range(1, size):
             history[target, i] = ti.sin(history[source, i - 1])
 
+    clock = ti.field(int, ())
+
+    @ti.kernel
+    def tick():
+        t = clock[None] % steps
+        for i in range(size):
+            history[t + 1, i] = ti.sin(history[t, i])
+        clock[None] += 1
+
     def peak(step, **options):
         return peak_bytes(lambda: gradient(lambda: [step(t) for t in range(steps)], loss, state, **options)) / (
             8 * size
         )
 
     assert peak(lambda t: advance(t, t + 1)) < 2
+    assert peak(lambda _: tick()) < 3
     assert peak(lambda _: square(state)) > steps
     assert peak(lambda _: square(state), checkpoint=True) < 3.2 * steps**0.5
 
@@ -185,10 +244,12 @@ def test_custom_gradients_see_their_inputs_and_may_clear_gradients(loss, checkpo
 
 
 def test_no_grad_and_stop_grad(loss):
-    x = variable([0.5])
+    x, constant = variable([0.5]), ti.field(float, ())
 
     @ti.kernel
     def partly():
+        constant[None] = x[0]
+        loss[None] += constant[None]
         for i in x:
             ti.stop_grad(x)
             loss[None] += x[i]

@@ -11,13 +11,13 @@ import numpy as np
 
 from tiercel.ad.kinds import SNodeGradType
 from tiercel.ad.tape import clear_all_gradients
-from tiercel.ad.watching import Watcher, assign, values_of
+from tiercel.ad.watching import Watcher, assign, following_role, values_of
 from tiercel.autodiff.activity import Partners
 from tiercel.autodiff.forward import forward
 from tiercel.autodiff.prepare import prepare
 from tiercel.errors import TaichiRuntimeError
 from tiercel.lang.array_arguments import is_tensor
-from tiercel.lang.derivatives import derivative_of, derived
+from tiercel.lang.derivatives import derivative_of, derived, following
 from tiercel.passes.lower_random import lower_random
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.parameters import Translation
@@ -49,10 +49,8 @@ class FwdMode(Watcher):
     role = "dual"
 
     def __init__(self, loss: Any, param: Any, seed: Any = None, clear_gradients: bool = True) -> None:
-        super().__init__()
-        self.loss, self.param, self.seed, self.clear_gradients = _listed(loss), param, seed, clear_gradients
-        self._plain = False
-        self._seen: dict[int, Any] = {}
+        super().__init__(clear_gradients)
+        self.loss, self.param, self.seed = _listed(loss), param, seed
 
     def __enter__(self) -> Self:
         self.require_unwatched()
@@ -67,7 +65,7 @@ class FwdMode(Watcher):
             raise TaichiRuntimeError(f"`seed` needs {math.prod(shape)} numbers, one for each entry of `param`")
         if self.clear_gradients:
             clear_all_gradients(SNodeGradType.DUAL)
-        self._meet([self.param, *self.loss])
+        self.meet([self.param, *self.loss])
         assign(self.param.dual, seed.reshape(shape))
         self.start()
         return self
@@ -77,27 +75,15 @@ class FwdMode(Watcher):
         if not any(self.param is output for output in self.loss):
             assign(self.param.dual, 0)
 
-    def _meet(self, arrays: Sequence[Any]) -> None:
-        """There is no list of all ndarrays and tensors, so each has its tangent cleared when it first comes up."""
-        for array in arrays:
-            if id(array) not in self._seen:
-                self._seen[id(array)] = array
-                if self.clear_gradients and (dual := derivative_of(array, "dual")) is not None:
-                    assign(dual, 0)
-
     def launch(self, launcher: Launcher, values: Sequence[Any]) -> Any:
-        if self._plain:
+        if following.role is None:
             return launcher.launch(values)
         found, call = derived(launcher, "forward", "dual", _WithTangents).resolve(values)
-        self._meet(call.sources)
+        self.meet(call.sources)
         return found.launch(call)
 
     @contextmanager
     def opaque(self, backward: Callable[[], None] | None) -> Iterator[None]:
         """A custom gradient is for reverse mode, so only `no_grad` makes a difference here."""
-        before = self._plain
-        self._plain = before or backward is None
-        try:
+        with following_role(following.role if backward else None):
             yield
-        finally:
-            self._plain = before

@@ -68,9 +68,9 @@ class Recording:
     def launch(
         self, kernel: TapedKernel, args: list[Any], memories: Sequence[Storage], foreign: Sequence[Storage] = ()
     ) -> Sequence[Any]:
-        plan = kernel.plan(args)
+        plan = kernel.plan(args, memories)
         if self._opaque is not None:
-            self._write_opaquely(kernel.all_reads(args, memories), kernel.cells(plan.schedule.writes, memories))
+            self._write_opaquely(*(kernel.cells(x, memories) for x in (plan.schedule.reads, plan.schedule.writes)))
             return kernel.variant().forward(args, memories, self.shadows)
         key = (self._kept, *[array_place(memories[k]) for k in kernel.arrays]) if kernel.arrays else self._kept
         self._kept, first, second = plan.remembered.get(key) or self._consider(key, kernel, plan, memories)

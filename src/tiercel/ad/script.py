@@ -77,10 +77,11 @@ class Script:
         self, kernel: TapedKernel, args: list[Any], memories: Sequence[Storage], foreign: Sequence[Storage] = ()
     ) -> Sequence[Any]:
         self._advance()
-        for cells in kernel.all_reads(args, memories) if foreign else ():
+        schedule = kernel.plan(args, memories).schedule
+        for cells in kernel.cells(schedule.reads, memories) if foreign else ():
             if cells.storage.flags.writeable and any(cells.storage is array for array in foreign):
                 self._add(_rewrite([cells], [self._input(cells)]), [cells])
-        writes = kernel.cells(kernel.plan(args).schedule.writes, memories)
+        writes = kernel.cells(schedule.writes, memories)
 
         def again(recorder: Recorder) -> None:
             # By now the gradients hold adjoints, which the launch must leave alone.

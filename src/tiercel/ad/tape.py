@@ -17,11 +17,11 @@ from tiercel.ad.memory import Originals, Shadows, cells_of
 from tiercel.ad.recording import Recorder, Recording
 from tiercel.ad.script import Forgetful, Script
 from tiercel.ad.taped import Options, TapedKernel
-from tiercel.ad.watching import Watcher, assign
+from tiercel.ad.watching import Watcher, assign, following_role
 from tiercel.autodiff.activity import Partners
 from tiercel.errors import TaichiRuntimeError
 from tiercel.lang.array_arguments import is_tensor
-from tiercel.lang.derivatives import derivative_of, derived, taped_seeds
+from tiercel.lang.derivatives import derivative_of, derived, following, taped_seeds
 from tiercel.lang.ndarray import Ndarray
 from tiercel.layout.cells import Index
 from tiercel.runtime.launcher import Launcher
@@ -82,13 +82,13 @@ class Tape(Watcher):
         *,
         checkpoint: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(clear_gradients)
         if validation and not program().config.debug:
             warnings.warn("validation=True has no effect without ti.init(debug=True)", RuntimeWarning, stacklevel=2)
             validation = False
         if grad_check and loss is None:
             raise TaichiRuntimeError("`grad_check` needs a loss")
-        self.loss, self.clear_gradients, self.grad_check = loss, clear_gradients, grad_check
+        self.loss, self.grad_check = loss, grad_check
         self.validation, self.checkpoint = validation, checkpoint
         self.calls: list[tuple[Any, Sequence[Any]]] = []
         """Each kernel that was launched, with its arguments."""
@@ -96,7 +96,6 @@ class Tape(Watcher):
         self._options = Options(validating=validation, repeatable=checkpoint)
         self._shadows = Shadows()
         self._recorder: Recorder
-        self._in_opaque = False
         self._tensors: dict[int, tuple[Any, int]] = {}
         self._inputs: list[Callable[[], None]] = []
 
@@ -136,7 +135,11 @@ class Tape(Watcher):
         if kernel.draws:
             seed = taped_seeds[launcher] = kernel.device.next_seed()
         self.calls.append((launcher, values))
-        foreign = self._foreign(kernel, call) if call.sources else ()
+        foreign: Sequence[Storage] = ()
+        if call.sources:
+            # The gradient of a tensor that is only read adds up, as torch's users expect.
+            self.meet(x for k, x in enumerate(call.sources) if isinstance(x, Ndarray) or k in found.written)
+            foreign = self._foreign(kernel, call)
         return found.value_of(self._recorder.launch(kernel, [*numbers, seed, True], memories, foreign))
 
     def _foreign(self, kernel: TapedKernel, call: Call) -> list[Storage]:
@@ -155,15 +158,14 @@ class Tape(Watcher):
     def opaque(self, backward: Callable[[], None] | None) -> Iterator[None]:
         if self._options.tangents:
             raise TaichiRuntimeError("a second derivative cannot pass through ti.ad.grad_replaced or ti.ad.no_grad")
-        if self._in_opaque:
+        if following.role is None:
             yield
             return
         self._recorder.begin_opaque(backward)
-        self._in_opaque = True
         try:
-            yield
+            with following_role(None):
+                yield
         finally:
-            self._in_opaque = False
             self._recorder.end_opaque()
 
     def before_write(self, container: Any, index: Index | None) -> None:
@@ -171,7 +173,7 @@ class Tape(Watcher):
 
     def after_cut(self, container: Any, index: Index) -> None:
         """The gradient by the new input goes no further back, but is added to the element's `grad` in the end."""
-        if self._in_opaque or self._options.tangents:
+        if following.role is None or self._options.tangents:
             return
         gradient = derivative_of(container, "grad")
         cells, start = gradient._open(), index + gradient._component

@@ -9,6 +9,8 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tiercel.ad.memory import Cells, Shadows
 from tiercel.autodiff.activity import Activity, Partners
 from tiercel.autodiff.copying import Unmarking
@@ -21,7 +23,7 @@ from tiercel.autodiff.outline import Outline
 from tiercel.autodiff.prepare import prepare
 from tiercel.autodiff.reverse import reverse
 from tiercel.autodiff.shadows import Shadowed, validating, with_shadows
-from tiercel.ir import Buffer, Kernel, Space, Value
+from tiercel.ir import Buffer, Kernel, Space, Value, ops
 from tiercel.passes.lower_random import lower_random
 from tiercel.targets.device import Device, Storage
 
@@ -51,18 +53,25 @@ class TapedKernel:
         self.demands = Demands(Activity(Outline(self.kernel), partners))
         self.hazards = Hazards(self.demands)
         self.arrays = [k for k, memory in enumerate(kernel.memories) if memory.space is Space.ARRAY]
-        deciding = [self.kernel.args.index(arg) for arg in self.hazards.deciding_arguments()]
-        self._key: Callable[[Sequence[Any]], Hashable] = itemgetter(*deciding) if deciding else len
+        deciding = self.hazards.deciding_values()
+        self._settings = [value for value in deciding if value.op is ops.LOAD]
+        places = [self.kernel.args.index(value) for value in deciding if value.op is ops.ARG]
+        self._key: Callable[[Sequence[Any]], Hashable] = itemgetter(*places) if places else len
         self._plans: dict[Hashable, Plan] = {}
         self._variants: dict[frozenset[Value], Variant] = {}
 
-    def plan(self, args: Sequence[Any]) -> Plan:
-        plan = self._plans.get(self._key(args))
+    def plan(self, args: Sequence[Any], memories: Sequence[Storage]) -> Plan:
+        key, settings = self._key(args), {}
+        if self._settings:
+            boxes = [(load.attr, tuple((x.attr, x.attr + 1) for x in load.args)) for load in self._settings]
+            numbers = [np.asarray(cells.view()).item() for cells in self.cells(boxes, memories)]
+            key, settings = (key, *numbers), dict(zip(self._settings, numbers, strict=True))
+        plan = self._plans.get(key)
         if plan is None:
             if len(self._plans) == _MOST_PLANS:
                 self._plans.clear()
-            schedule = self.hazards.schedule(self._named(args))
-            plan = self._plans[self._key(args)] = Plan(schedule, self.variant(schedule.logged))
+            schedule = self.hazards.schedule(dict(zip(self.kernel.args, args, strict=True)) | settings)
+            plan = self._plans[key] = Plan(schedule, self.variant(schedule.logged))
         return plan
 
     def variant(self, logged: frozenset[Value] = frozenset()) -> Variant:
@@ -70,16 +79,8 @@ class TapedKernel:
             self._variants[logged] = Variant(self, journal(self.demands.outline, logged) if logged else None)
         return self._variants[logged]
 
-    def _named(self, args: Sequence[Any]) -> dict[Value, Any]:
-        return dict(zip(self.kernel.args, args, strict=True))
-
     def cells(self, boxes: Sequence[tuple[Buffer, Box]], memories: Sequence[Storage]) -> list[Cells]:
         return [Cells(buffer, box, memories[self.kernel.memories.index(buffer.memory)]) for buffer, box in boxes]
-
-    def all_reads(self, args: Sequence[Any], memories: Sequence[Storage]) -> list[Cells]:
-        """The cells that a launch may read, whether or not its own reverse needs them."""
-        boxes = [(each.buffer, each.box(self._named(args))) for each in self.hazards.all_reads]
-        return self.cells([(buffer, box) for buffer, box in boxes if box is not None], memories)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from tiercel.frontend.annotations import Template
 from tiercel.frontend.builtins import static
 from tiercel.ir.types import i32
 from tiercel.lang.array_arguments import as_array, is_tensor
-from tiercel.lang.derivatives import derivative_of
+from tiercel.lang.derivatives import derivative_of, following
 from tiercel.lang.kernel import kernel
 from tiercel.lang.loops import grouped
 from tiercel.lang.matrix import Vector
@@ -39,10 +39,21 @@ class _Current(threading.local):
 current = _Current()
 
 
+@contextmanager
+def following_role(role: str | None) -> Iterator[None]:
+    before, following.role = following.role, role
+    try:
+        yield
+    finally:
+        following.role = before
+
+
 class Watcher(ABC):
     role: str
 
-    def __init__(self) -> None:
+    def __init__(self, clear_gradients: bool) -> None:
+        self.clear_gradients = clear_gradients
+        self._met: dict[int, Any] = {}
         self._hooks = ExitStack()
         self._launched = False
         self._just_read: tuple[Any, Index | None] | None = None
@@ -57,12 +68,21 @@ class Watcher(ABC):
     def start(self) -> None:
         current.watcher = self
         self._hooks.callback(setattr, current, "watcher", None)
+        self._hooks.enter_context(following_role(self.role))
         self._hooks.enter_context(program().intercept(self._intercept))
         host_hooks.append(self._hear)
         self._hooks.callback(host_hooks.remove, self._hear)
 
     def stop(self) -> None:
         self._hooks.close()
+
+    def meet(self, arrays: Iterable[Any]) -> None:
+        """There is no list of all ndarrays and tensors, so each has its derivative cleared when it first comes up."""
+        for array in arrays:
+            if id(array) not in self._met and (derivative := derivative_of(array, self.role)) is not None:
+                self._met[id(array)] = array
+                if self.clear_gradients:
+                    assign(derivative, 0)
 
     @abstractmethod
     def launch(self, launcher: Launcher, values: Sequence[Any]) -> Any: ...

@@ -8,8 +8,7 @@ from tiercel.algorithms import kernels
 from tiercel.algorithms.chunks import chunks_of, length_of
 from tiercel.errors import ArrayMismatchError, TaichiRuntimeTypeError
 from tiercel.ir.types import f16, f32, u1
-from tiercel.lang.creation import ndarray
-from tiercel.lang.scratch import origin_of
+from tiercel.lang.scratch import origin_of, spare_for
 
 
 class PrefixSumExecutor:
@@ -25,5 +24,5 @@ class PrefixSumExecutor:
             raise TaichiRuntimeTypeError("ti.u1 cannot hold a sum: keep the flags in a field of ti.i32")
         if self.length:
             chunks = chunks_of(self.length)
-            sums = ndarray(f32 if input_arr.dtype is f16 else input_arr.dtype, chunks.number)
+            sums = spare_for(input_arr, chunks.number, f32 if input_arr.dtype is f16 else input_arr.dtype)
             kernels.scan(input_arr, origin_of(input_arr)[0], self.length, chunks.size, sums)

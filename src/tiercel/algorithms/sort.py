@@ -9,7 +9,7 @@ from tiercel.algorithms.chunks import chunks_of, length_of
 from tiercel.errors import ArrayMismatchError
 from tiercel.ir.types import i32
 from tiercel.lang.creation import ndarray
-from tiercel.lang.scratch import origin_of, type_of_elements
+from tiercel.lang.scratch import origin_of, spare_for
 
 
 def parallel_sort(keys: Any, values: Any = None) -> None:
@@ -21,7 +21,7 @@ def parallel_sort(keys: Any, values: Any = None) -> None:
     chunks = chunks_of(n)
     places, starts = ndarray(i32, (chunks.number, kernels.DIGITS)), ndarray(i32, kernels.DIGITS)
     home = source = _side(keys, values)
-    target = _side(*(x if x is None else ndarray(type_of_elements(x), n) for x in (keys, values)))
+    target = _side(*(x if x is None else spare_for(x, n) for x in (keys, values)))
     for shift in range(0, 8 * keys.dtype.size, 8):
         if kernels.count_digits(*source[:2], shift, chunks.size, places, starts) < n:
             kernels.move_by_digit(*source, *target, shift, chunks.size, places, starts)

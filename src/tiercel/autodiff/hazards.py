@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from tiercel.autodiff.demands import Demands
@@ -17,7 +16,7 @@ from tiercel.autodiff.footprints import Box, Footprint, footprints, intersect
 from tiercel.autodiff.indices import Indices
 from tiercel.autodiff.outline import closure, is_local, is_write
 from tiercel.autodiff.refusal import NotDifferentiableError
-from tiercel.ir import Buffer, Value, ops
+from tiercel.ir import Buffer, Function, Value, ops
 
 Cells = tuple[Buffer, Box]
 
@@ -32,6 +31,8 @@ class Schedule:
     after: list[Cells]
     """Cells that it must see as the launch left them."""
     writes: list[Cells]
+    reads: list[Cells]
+    """Whether or not the reverse needs them."""
 
 
 class Hazards:
@@ -41,26 +42,24 @@ class Hazards:
         needed = demands.needed()
         self.unrepeatable = demands.unrepeatable(needed)
         shared = [inst for inst in outline.accesses if not is_local(inst.attr)]
-        self._loads = [inst for inst in shared if inst.op is ops.LOAD]
-        self.reads = footprints(self.indices, filter(needed.__contains__, self._loads))
+        loads = [inst for inst in shared if inst.op is ops.LOAD]
+        self.reads = footprints(self.indices, filter(needed.__contains__, loads))
+        self.other_reads = footprints(self.indices, [load for load in loads if load not in needed])
         self.writes = footprints(self.indices, filter(is_write, shared))
         self._decisions: dict[Hashable, tuple[frozenset[Value], set[Hashable]]] = {}
 
-    @cached_property
-    def all_reads(self) -> list[Footprint]:
-        return footprints(self.indices, self._loads)
-
-    def deciding_arguments(self) -> list[Value]:
-        """The kernel arguments on which `schedule` depends."""
-        atoms = closure([x for each in (*self.reads, *self.writes) for x in each.atoms()], lambda value: value.args)
-        return [arg for arg in self.outline.kernel.args if arg in atoms]
+    def deciding_values(self) -> list[Value]:
+        """The kernel arguments, and the loads of single cells, on which the boxes depend."""
+        atoms = [atom for each in (*self.reads, *self.other_reads, *self.writes) for atom in each.atoms()]
+        return [x for x in closure(atoms, lambda value: value.args) if x.op is ops.ARG or x.op is ops.LOAD]
 
     def _rivals(self) -> Iterator[tuple[Footprint, Footprint]]:
         alias_class = self.indices.alias_class
         return ((r, w) for r in self.reads for w in self.writes if alias_class(r.buffer) == alias_class(w.buffer))
 
     def schedule(self, arguments: Mapping[Value, Any]) -> Schedule:
-        boxes = {each: box for each in (*self.reads, *self.writes) if (box := each.box(arguments)) is not None}
+        reads = [*self.reads, *self.other_reads]
+        boxes = {each: box for each in (*reads, *self.writes) if (box := each.box(arguments)) is not None}
         clashes = tuple(
             (read, write)
             for read, write in self._rivals()
@@ -70,7 +69,8 @@ class Hazards:
         if clashes not in self._decisions:
             self._decisions[clashes] = self._decide(clashes)
         logged, early = self._decisions[clashes]
-        schedule = Schedule(logged, [], [], [(each.buffer, boxes[each]) for each in self.writes if each in boxes])
+        touched = ([(each.buffer, boxes[each]) for each in group if each in boxes] for group in (self.writes, reads))
+        schedule = Schedule(logged, [], [], *touched)
         for read in self.reads:
             if read in boxes and not logged.issuperset(read.accesses):
                 side = schedule.before if self.indices.alias_class(read.buffer) in early else schedule.after
@@ -81,9 +81,19 @@ class Hazards:
         """The values to log, and the alias classes to show as they were before the launch."""
         preceded: set[Value] = set()
         followed: set[Value] = set()
+        number = self.outline.number
+        task = {x: [x, *self.outline.holders(x)][-1] for pair in clashes for each in pair for x in each.accesses}
         for read, written in clashes:
             for load in read.accesses:
                 for write in written.accesses:
+                    # Outside a common loop only the order in the text can count, and that may be known already.
+                    known = preceded if number[write] < number[load] else followed
+                    if (
+                        load in known
+                        and task[load] is not task[write]
+                        and Function not in map(type, (task[load], task[write]))
+                    ):
+                        continue
                     before, after = self.indices.when(load, write)
                     preceded.update([load] * before)
                     followed.update([load] * after)

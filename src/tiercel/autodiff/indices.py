@@ -38,10 +38,30 @@ class Indices:
         for inst in outline.kernel.walk():
             if inst.blocks and inst.op is not ops.IF:
                 self.limits.update((index, (begin, end)) for index, begin, end in bounds(inst))
+            elif inst.op is ops.LOAD and self._is_setting(inst):
+                self._uniform.add(inst)
             elif inst.op.pure and inst.args and inst.type.is_integer:
                 if all(arg.op is ops.CONST or arg in self._uniform for arg in inst.args):
                     self._uniform.add(inst)
                 self._forms[inst] = self._take_apart(inst)
+
+    def _is_setting(self, load: Value) -> bool:
+        """Whether it reads an integer that is known before the launch, such as a step number kept in a field."""
+        outline, buffer = self.outline, load.attr
+        if buffer.memory.space is not Space.FIELD or buffer.synchronised or not buffer.type.is_integer:
+            return False
+        axes = zip(load.args, buffer.shape, strict=True)
+        if not all(x.op is ops.CONST and isinstance(n, int) and 0 <= x.attr < n for x, n in axes):
+            return False
+        writes, outermost = outline.writes[buffer], [load, *outline.holders(load)][-1]
+        if not writes or isinstance(outermost, Function):
+            return not writes
+        return all(
+            outline.function_of(write) is None
+            and outline.number[write] > outline.number[outermost]
+            and outermost not in outline.holders(write)
+            for write in writes
+        )
 
     def form(self, value: Value) -> Form:
         if value.op is ops.CONST:
@@ -81,7 +101,7 @@ class Indices:
         return found
 
     def launch_bounds(self, index: Value) -> list[Form | None]:
-        """The least and the greatest value of an index, in terms of what a launch's arguments decide."""
+        """The least and the greatest value of an index, in terms of what is known before the launch."""
         return [self.extreme(self.form(index), sign, self._uniform.__contains__) for sign in (-1, 1)]
 
     def _gap(self, a: Form, b: Form, same: Callable[[Value], bool]) -> Range:

@@ -19,7 +19,7 @@ from tiercel.autodiff.copying import Copier, Pairing, key_of
 from tiercel.autodiff.decompositions import Factors, rule_for
 from tiercel.autodiff.demands import may_leave_early, trip_counter
 from tiercel.autodiff.indices import Indices
-from tiercel.autodiff.outline import Outline, is_serial_loop, is_write
+from tiercel.autodiff.outline import Outline, is_local, is_serial_loop, is_write
 from tiercel.autodiff.rules import ATTACH, DETACH
 from tiercel.ir import Block, Buffer, Kernel, Space, Value, Variable, ops
 from tiercel.ir.effects import effects_of
@@ -35,7 +35,7 @@ class Prepared:
 
 def prepare(kernel: Kernel, partners: Partners, *, repeatable: bool = False) -> Prepared:
     """If `repeatable`, loops that use the results of atomics run in index order, so that each launch does the same."""
-    tidying = _Tidying(kernel)
+    tidying = _Tidying(kernel, partners)
     kernel = tidying.copy()
     if tidying.factors:
         kernel = _follow_nearby_values(kernel, partners, tidying.factors)
@@ -59,8 +59,9 @@ Cells = dict[Buffer, dict[tuple[Value, ...], Value]]
 
 
 class _Tidying(Copier):
-    def __init__(self, source: Kernel) -> None:
+    def __init__(self, source: Kernel, partners: Partners) -> None:
         super().__init__(source)
+        self.partners = partners
         self.seed, self.loud = Value(ops.ARG, u64), Value(ops.ARG, u1)
         self.kernel.args += [self.seed, self.loud]
         self.draws = self.combines = False
@@ -121,7 +122,8 @@ class _Tidying(Copier):
         self.forget(buffer)
         self.known[buffer] = {other: value for other, value in cells.items() if _differ(indices, other)}
         if inst.op is ops.STORE:
-            self.known[buffer][indices] = args[-1]
+            constant = buffer.type.is_float and buffer not in self.partners and not is_local(buffer)
+            self.known[buffer][indices] = DETACH(args[-1]) if constant else args[-1]
         elif buffer.type.is_float and (inst.op.combine is not ops.ADD or inst in self.used):
             self.combines = True
         return self.b.emit(inst.op, inst.type, args, buffer)

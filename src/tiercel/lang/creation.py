@@ -100,7 +100,8 @@ def field(
 def ndarray(dtype: Any, shape: Any, needs_grad: bool = False, needs_dual: bool = False) -> Any:
     """An array of scalars, matrices or structs, all zero at first, to pass to kernels."""
     if isinstance(dtype, StructType):
-        return StructNdarray(dtype, {name: ndarray(member, shape) for name, member in dtype.members.items()})
+        members = {name: ndarray(member, shape, needs_grad, needs_dual) for name, member in dtype.members.items()}
+        return StructNdarray(dtype, members)
     leaf = _leaf(dtype)
     leaf.place(_block(checked_extents(shape, i32.high), None, planar=False))
     made = (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(leaf.element_shape)](leaf)

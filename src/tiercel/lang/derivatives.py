@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -41,6 +42,27 @@ def derivative_of(array: Any, role: str) -> Any:
             return getattr(array, role, None)
     found: Any = getattr(array, role, None)
     return found if not hasattr(found, "_leaf") or _is_placed(found._leaf) else None
+
+
+class _Following(threading.local):
+    role: str | None = None
+    """The kind of derivative that this thread's launches are passing on, under a Tape or a FwdMode."""
+
+
+following = _Following()
+
+
+def is_followed(array: Any) -> bool:
+    return following.role is not None and derivative_of(array, following.role) is not None
+
+
+def refuse_followed(*vectors: Any) -> None:
+    """For a solver or a product that would lose their derivatives."""
+    if any(map(is_followed, vectors)):
+        raise NotDifferentiableError(
+            "a derivative cannot pass through ti.linalg. Supply one with ti.ad.grad_replaced, or make the call under "
+            "ti.ad.no_grad if none is needed"
+        )
 
 
 def _is_placed(leaf: Leaf) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tiercel.lang.creation import field, ndarray
+from tiercel.lang.derivatives import following, is_followed
 from tiercel.lang.matrix_types import element_type
 from tiercel.lang.ndarray import Ndarray
-from tiercel.lang.struct_containers import StructContainer
+from tiercel.lang.struct_containers import StructContainer, StructNdarray
 
 
 def type_of_elements(x: Any) -> Any:
@@ -17,6 +18,14 @@ def type_of_elements(x: Any) -> Any:
 def origin_of(x: Any) -> tuple[int, ...]:
     """The first index of each axis."""
     return origin_of(x._first) if isinstance(x, StructContainer) else tuple(x._open().origin)
+
+
+def spare_for(x: Any, length: int, dtype: Any = None) -> Any:
+    """A flat ndarray through which the values of `x` can pass without losing their derivatives."""
+    if isinstance(x, StructContainer):
+        return StructNdarray(x._struct_type, {name: spare_for(part, length) for name, part in x.field_dict.items()})
+    role = following.role if is_followed(x) else None
+    return ndarray(dtype or type_of_elements(x), length, needs_grad=role == "grad", needs_dual=role == "dual")
 
 
 def zeros_like(x: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from tiercel.errors import ArrayMismatchError
 from tiercel.frontend.expr import SCALARS, described
@@ -112,6 +112,20 @@ class StructContainer(Exchange, Loopable):
         members = self._struct_type.members
         self._struct_type = code if isinstance(code, StructType) else StructType(**members, __struct_methods=code)
 
+    def _companion(self, role: str) -> Self | None:
+        members = {name: x for name, member in self.field_dict.items() if (x := getattr(member, role)) is not None}
+        types = {name: self._struct_type.members[name] for name in members}
+        return type(self)(StructType(**types), members) if members else None
+
+    @cached_property
+    def grad(self) -> Self | None:
+        """The gradients of the members that are floats."""
+        return self._companion("grad")
+
+    @cached_property
+    def dual(self) -> Self | None:
+        return self._companion("dual")
+
     def __repr__(self) -> str:
         return f"<ti.{type(self).__name__} of {self._struct_type}>"
 
@@ -125,20 +139,6 @@ class StructField(StructContainer, Field):
 
     def _leaves(self) -> Sequence[Leaf]:
         return [leaf for member in self.field_dict.values() for leaf in member._leaves()]
-
-    def _companion(self, role: str) -> StructField | None:
-        members = {name: x for name, member in self.field_dict.items() if (x := getattr(member, role)) is not None}
-        types = {name: self._struct_type.members[name] for name in members}
-        return StructField(StructType(**types), members) if members else None
-
-    @cached_property
-    def grad(self) -> StructField | None:
-        """The gradients of the members that are floats."""
-        return self._companion("grad")
-
-    @cached_property
-    def dual(self) -> StructField | None:
-        return self._companion("dual")
 
 
 class StructNdarray(StructContainer, Ndarray):

@@ -9,6 +9,7 @@ from typing import Any
 from tiercel.errors import ArrayMismatchError, TaichiRuntimeTypeError
 from tiercel.frontend.expr import described
 from tiercel.lang.container import Container
+from tiercel.lang.derivatives import refuse_followed
 from tiercel.lang.scratch import origin_of, type_of_elements, zeros_like
 from tiercel.linalg import krylov
 from tiercel.linalg.kernels import kernels
@@ -38,6 +39,7 @@ def _form(vector: Any) -> str:
 def _work_vectors(b: Any, x: Any, count: int) -> list[Any]:
     if _form(b) != _form(x):
         raise ArrayMismatchError(f"`b` holds {_form(b)}, but `x` holds {_form(x)}: make them alike")
+    refuse_followed(b, x)
     work = _work.setdefault(x, [])
     for vector in work[:count]:
         vector.fill(0)

@@ -12,11 +12,13 @@ from tiercel.frontend.expr import described
 from tiercel.ir import DataType
 from tiercel.lang.container import Container
 from tiercel.lang.creation import ndarray
+from tiercel.lang.derivatives import refuse_followed
 from tiercel.lang.ndarray import Ndarray, ScalarNdarray
 
 
 def on_host(vector: Any, length: int, dtype: DataType) -> NDArray[Any]:
     """A flat array of the values of a field, an ndarray or an array."""
+    refuse_followed(vector)
     values = vector.to_numpy() if isinstance(vector, Container) else np.asarray(vector)
     if values.dtype.kind not in "biuf":
         raise ArrayMismatchError(f"a vector of real numbers is needed here, not {described(vector)}")
@@ -35,6 +37,7 @@ def uploaded(values: NDArray[Any], dtype: DataType) -> Any:
 
 def on_device(vector: Any, length: int, dtype: DataType) -> Any:
     """A flat ndarray, which may be the one given."""
+    refuse_followed(vector)
     if isinstance(vector, ScalarNdarray) and (vector.shape, vector.dtype) == ((length,), dtype):
         return vector
     return uploaded(on_host(vector, length, dtype), dtype)

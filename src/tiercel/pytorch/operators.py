@@ -105,7 +105,7 @@ def _backward(
         return kernel, [*args, results[-1].item() % 2**64, False], memories
 
     kernel, args, memories = resolve(results[:-1])
-    plan = kernel.plan(args)
+    plan = kernel.plan(args, memories)
     if plan.schedule.logged or plan.schedule.before:  # It overwrote what its gradient needs.
         recording = Recording(_OPTIONS, Shadows())
         recording.launch(*resolve([_copy(tensors[k]) for k in places]))
@@ -185,6 +185,11 @@ def operator(kernel: Any, outputs: str | Sequence[str], **fixed: Any) -> Callabl
             kind = "t" if torch.is_tensor(value) else "i" if isinstance(value, int | torch.SymInt) else "f"
             if kind != "t" and (name in written or not isinstance(value, (int, float, torch.SymInt, torch.SymFloat))):
                 raise TypeError(f"`{name}` must be a tensor, or a number if it is no output. Give others to operator()")
+            if kind == "t" and torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+                raise TaichiRuntimeError(
+                    f"the operator of `{title}` cannot pass on the tangent of `{name}`: use torch's reverse mode, "
+                    "or call the kernel under ti.ad.FwdMode"
+                )
             groups[kind].append(value)
             kinds += kind
         results = _forward_op(number, kinds, groups["t"], groups["i"], groups["f"])
