@@ -10,6 +10,7 @@ from tiercel.passes.addresses import RUN_CELLS
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.ranges import Ranges
+from tiercel.passes.strips import find_strips
 
 WIDEST_STRIDE = 4
 """In cells. Up to here, wide accesses and shuffles beat a gather or a scatter."""
@@ -17,6 +18,7 @@ WIDEST_STRIDE = 4
 _GATHER = 4.0  # For each lane.
 _SCATTER = 7.0
 _STRIDED = 1.0
+_TRANSPOSED = 0.5
 _MISPREDICTION = 18.0  # On average, for a branch that depends on the iteration.
 _ARM_TAKEN = 0.5
 _LANES_BUSY_IN_A_RAGGED_LOOP = 0.55
@@ -91,7 +93,7 @@ class LaneCosts:
         return self._cost_a_lane(access, index, divergence) > _STRIDED
 
     def _vector(self, block: Block, index: Value, divergence: Divergence) -> float:
-        total = 0.0
+        total, strips = 0.0, find_strips(block)
         gathered: Counter[tuple[Value, ...]] = Counter()
         for inst in block.body:
             if inst.blocks:
@@ -99,7 +101,9 @@ class LaneCosts:
                 total += sum(self._vector(inner, index, divergence) for inner in inst.blocks) * runs
             elif inst.op in ops.ACCESSES:
                 cost = self._cost_a_lane(inst, index, divergence)
-                if cost == _GATHER:  # Components at one place come in one read.
+                if inst in strips:
+                    cost = min(cost, _TRANSPOSED)
+                elif cost == _GATHER:  # Components at one place come in one read.
                     place = tuple(x for x in inst.args if x.op is not ops.CONST)
                     cost = _STRIDED / 2 if gathered[place] % RUN_CELLS else cost
                     gathered[place] += 1

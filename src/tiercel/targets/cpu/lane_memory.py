@@ -10,10 +10,12 @@ from tiercel.ir import Block, Buffer, DataType, Op, Value, ops
 from tiercel.ir.types import i32, i64, signed, u1, u8
 from tiercel.passes.addresses import RUN_CELLS, Run, address_terms, find_runs
 from tiercel.passes.lane_costs import WIDEST_STRIDE
+from tiercel.passes.strips import STRIP, find_strips
 from tiercel.targets.cpu.interleaving import find_element_stores
 from tiercel.targets.cpu.lane_helpers import lane_helper
 from tiercel.targets.cpu.lanes import Affine, LaneEmitter
 from tiercel.targets.cpu.scalar import CpuModule
+from tiercel.targets.cpu.transposing import load_strips, store_strips
 from tiercel.targets.cpu.vectors import ZEROS, Mask
 from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.emitter import local_size
@@ -37,6 +39,7 @@ class MemoryEmitter(LaneEmitter):
         super().__init__(module, writer, frame, body, lanes)
         self.element_stores = find_element_stores(body, arrays_overlap=self.kernel.arrays_overlap)
         self.runs = find_runs(self.kernel, body, self.varying)
+        self.strips = find_strips(body)
         self.unrolled_scatters = self.unrolled_runs = 0
         self.rare = False
         """Whether the code being written seldom runs, so that its size matters more than its speed."""
@@ -154,12 +157,47 @@ class MemoryEmitter(LaneEmitter):
     def from_memory(self, type: DataType, vector: str) -> str:
         return self.v.mask_of(self.v.arithmetic.cast(vector, u8, u1)) if type is u1 else vector
 
+    # Strips of cells.
+
+    def transposes(self, inst: Value) -> bool:
+        """Whether an access is made together with the rest of its strip. If so, and it is due, that is done here."""
+        strip = self.strips.get(inst)
+        if strip is None:
+            return False
+        address, type = self.lane_address(strip[0]), _stored(inst.attr.type)
+        if address.offsets is None and abs(address.step) <= WIDEST_STRIDE * type.size:
+            return False
+        if inst is not strip[0 if inst.op is ops.LOAD else -1]:
+            return True
+        self.note(inst, f"{STRIP} adjacent cells a lane, transposed")
+        starts, length = self.lane_pointers(address, None), min(STRIP, self.lanes)
+        if self.mask is not None:
+            starts = self.spared(starts, STRIP * type.size)
+        for first in range(0, STRIP, length):
+            pointers, part = (
+                [self.w.offset(start, first * type.size) for start in starts],
+                strip[first : first + length],
+            )
+            if inst.op is ops.LOAD:
+                self.bind(part, [self.from_memory(inst.type, x) for x in load_strips(self.v, type, pointers, length)])
+            else:
+                store_strips(self.v, type, pointers, [self.to_memory(store.args[-1]) for store in part])
+        return True
+
+    def spared(self, pointers: Sequence[str], size: int) -> list[str]:
+        """Those of lanes that are off lead to `size` bytes that nothing else uses."""
+        w, word = self.w, self.v.word(self.mask)
+        spare = w.at_entry(f"alloca [{size} x i8], align 64")
+        bits = (w.binary("and", "i32", word, str(i32.wrap(1 << lane))) for lane in range(self.lanes))
+        on = [w.binary("icmp ne", "i32", bit, "0") for bit in bits]
+        return [w.select(on[lane], "ptr", pointer, spare) for lane, pointer in enumerate(pointers)]
+
     # Loads.
 
     def lane_load(self, inst: Value) -> str | None:
         if inst not in self.varying:
             return atomics.load(self.w, inst.type, self.address(inst))
-        if inst in self.vectors:
+        if self.transposes(inst) or inst in self.vectors:
             return None
         type = _stored(inst.type)
         moving = [(index, stride) for index, stride in address_terms(inst)[1] if index in self.varying]
@@ -283,6 +321,8 @@ class MemoryEmitter(LaneEmitter):
     # Stores.
 
     def lane_store(self, inst: Value) -> None:
+        if self.transposes(inst):
+            return
         uniform = self.varying.isdisjoint(self.element_stores.get(inst, [inst]))
         if uniform and inst.attr not in self.divergence.per_lane:
             self.store(inst)
