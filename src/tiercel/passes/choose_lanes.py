@@ -69,6 +69,8 @@ class _Chooser:
             return 1, "the vector width is set to 1"
         if loop.attr.in_order:
             return 1, "iterations may depend on each other, or print, so each thread keeps their order"
+        if any(inst.op is ops.PARALLEL for inst in body.walk()):
+            return 1, "a parallel loop within it has the lanes"
         if stack * 2 * self.lanes > _MOST_STACK:
             return 1, f"its local arrays take {stack:,} bytes an iteration"
         if self.always:

@@ -7,7 +7,7 @@
                                                 s += t * y[j]
 
 Arithmetic moves from anywhere in the loop. Loads and checks move only if every iteration makes them, and go behind
-a test that there is an iteration. Expects loops to have no reductions yet.
+a test that there is an iteration.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import functools
 import operator
 from collections.abc import Callable
 
-from tiercel.ir import Block, Builder, Kernel, Value, ops
+from tiercel.ir import Block, Builder, Kernel, Op, Value, ops
 from tiercel.ir.effects import effects_of
 from tiercel.passes.aliasing import alias_class, classes_written
 from tiercel.passes.loops import axes, bodies, defined_in, trip_count
@@ -91,5 +91,9 @@ def _guarded(kernel: Kernel, loop: Value, prelude: list[Value]) -> list[Value]:
     branch.blocks, branch.results = (then, otherwise), loop.results
     loop.results = tuple(Value(ops.RESULT, result.type) for result in loop.results)
     then.body, then.yields = [*prelude, loop], list(loop.results)
-    otherwise.yields = list(loop.args[len(loop.args) - len(loop.results) :])
+    if loop.op is ops.PARALLEL:
+        pairs = zip(loop.attr.reductions, loop.results, strict=True)
+        otherwise.yields = [b.const(x.type, ops.neutral(Op.table[name], x.type)) for name, x in pairs]
+    else:
+        otherwise.yields = list(loop.args[len(loop.args) - len(loop.results) :])
     return around.body

@@ -45,9 +45,9 @@ def weighted(block: Block, weight: int = 1) -> Iterator[tuple[Value, int]]:
     for inst in block.body:
         yield inst, weight
         if inst.blocks:
-            trips = trip_count(inst)
+            trips, lanes = trip_count(inst), max(inst.attr.lanes, 1) if inst.op is ops.PARALLEL else 1
             for inner in inst.blocks:
-                yield from weighted(inner, weight * (_GUESSED_TRIPS if trips is None else trips))
+                yield from weighted(inner, weight * (_GUESSED_TRIPS if trips is None else -(-trips // lanes)))
 
 
 def cost(block: Block) -> int:

@@ -15,7 +15,7 @@ _SHORT = 4
 
 def sink_short_axes(kernel: Kernel) -> None:
     for _, loop in parallel_loops(kernel.body):
-        if len(loop.args) == 2 or any(value.op.combine for value in used_in(loop.blocks[0])):
+        if len(loop.args) == 2 or loop.results or any(value.op.combine for value in used_in(loop.blocks[0])):
             continue  # What an atomic gives would no longer come in the order of the indices.
         while len(loop.args) > 2 and (extent(*axes(loop)[-1]) or _SHORT + 1) <= _SHORT:
             (inner,), outer = loop.blocks, Block()
