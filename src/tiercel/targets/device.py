@@ -44,6 +44,8 @@ class DeviceOptions:
     random_seed: int = 0
     cache_folder: Path | None = None
     cache_bytes: int = 256 << 20
+    openmp: ctypes.CDLL | None = None
+    """A library whose OpenMP threads run the loops, so that they and the pool's do not spin against each other."""
     verify: bool = False
     """Check the IR after every pass."""
     show_stage: Callable[[str, Callable[[], str]], None] | None = None

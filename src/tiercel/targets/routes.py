@@ -51,6 +51,13 @@ class Array:
 
 
 @dataclass
+class Address:
+    """A Python int, which is where a memory starts. The caller answers for what lies there."""
+
+    memory: Memory
+
+
+@dataclass
 class Instance:
     """An object of exactly this class, whose attributes match."""
 
@@ -65,7 +72,7 @@ class Items:
     items: Sequence[Pattern]
 
 
-Pattern = Same | Equal | Scalar | Array | Instance | Items
+Pattern = Same | Equal | Scalar | Array | Address | Instance | Items
 
 
 @dataclass

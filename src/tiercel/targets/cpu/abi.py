@@ -56,7 +56,16 @@ class Frame(IntEnum):
     LAST_SEED = 24  # Where the executable keeps the seed of its latest launch.
     SEED = 32
     WORKSPACE = 40
-    ARGS = 48
+    TEAM = 48  # Zero, or the `Team` whose threads run the loops in place of the pool's.
+    ARGS = 56
+
+
+class Team(IntEnum):
+    """The functions of another library's OpenMP runtime."""
+
+    FORK = 0  # GOMP_parallel
+    SIZE = 8  # omp_get_max_threads
+    NUMBER = 16  # omp_get_thread_num
 
 
 class Job(IntEnum):

@@ -32,6 +32,7 @@ class CpuDevice(Device):
         self.machine = machine.host_machine()
         self.threads = min(self.options.threads or system.usable_cores(), abi.MOST_THREADS)
         self.cache = process().cache = DiskCache(self.options.cache_folder, self.options.cache_bytes)
+        self.team = system.openmp_team(self.options.openmp) if self.options.openmp else None
 
     def compile(self, kernel: Kernel) -> Executable:
         executable, watched = CpuExecutable(self, kernel), self.options.show_stage is not None
@@ -73,6 +74,7 @@ class CpuExecutable(Executable):
         super().__init__(device)
         self.name = kernel.name
         self._threads = device.threads
+        self._team = ctypes.addressof(device.team) if device.team else 0
         self.sites = kernel.sites
         self.arrays_overlap = kernel.arrays_overlap
         self.offsets, self.results_offset = abi.frame_offsets(kernel)
@@ -96,14 +98,17 @@ class CpuExecutable(Executable):
         roomy = [space for length, space in _workspaces.items() if length >= size]
         self._workspace = roomy[0] if roomy else _workspaces.setdefault(size, self.device.allocate(size))
         seeds = (ctypes.addressof(owner.seed_cell) for owner in (self.device, self))
-        self.header = (id(self), self._threads, *seeds, 0, self._workspace.ctypes.data)
+        self.header = (id(self), self._threads, *seeds, 0, self._workspace.ctypes.data, self._team)
         self._library = machine.load(code[_HEAD.size :], self._process.imports, [ENTRY])
         self.entry_address: int = self._library[ENTRY]
         self._entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.entry_address)
 
     def launch(self, args: Sequence[Any], memories: Sequence[Storage]) -> Sequence[Any]:
-        frame, word_at = self._frame_type(), ctypes.c_uint64.from_address
-        addresses = [word_at(id(array) + _DATA_POINTER).value for array in memories]
+        word_at = ctypes.c_uint64.from_address
+        return self.launch_at(args, [word_at(id(array) + _DATA_POINTER).value for array in memories])
+
+    def launch_at(self, args: Sequence[Any], addresses: Sequence[int]) -> Sequence[Any]:
+        frame = self._frame_type()
         self._inputs.pack_into(frame, 0, *self.header, *args, *addresses)
         if self.may_run_long:
             self._process.watch_interrupts()

@@ -18,7 +18,7 @@ from tiercel.targets.cpu.abi import SLOT, Frame
 from tiercel.targets.cpu.device import CpuExecutable
 from tiercel.targets.cpu.launcher import NumPy, Result, Step
 from tiercel.targets.cpu.process import process, python_function
-from tiercel.targets.routes import Array, Dispatcher, Equal, Instance, Items, Pattern, Route, Same, Scalar
+from tiercel.targets.routes import Address, Array, Dispatcher, Equal, Instance, Items, Pattern, Route, Same, Scalar
 
 _MOST_ROUTES = 64  # They are tried one after another, so the oldest makes way.
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
@@ -110,6 +110,8 @@ class _Program:
                 self.step(Step.INTEGER, register, self.executable.offsets[arg], low, min(high, i64.high))
             case Array():
                 self.match_array(register, pattern)
+            case Address(memory):
+                self.step(Step.INTEGER, register, self.executable.offsets[memory], 0, i64.high)
             case Instance(cls, attributes):
                 self.step(Step.CLASS, register, self.keep(cls))
                 for name, inner in attributes.items():

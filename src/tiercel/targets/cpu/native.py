@@ -5,7 +5,8 @@ An address is an i64, and so is every parameter and result of a native function.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from tiercel.ir import Block, Builder, DataType, Kernel, Op, Value, builder, ops
 from tiercel.ir.nodes import Effect
@@ -90,6 +91,15 @@ def pause() -> None:
             emitter.w.call("@llvm.aarch64.hint", "void", ("i32", "1"))
 
     _llvm(None, write)
+
+
+@contextmanager
+def keeping_float_mode() -> Iterator[None]:
+    """Puts the thread's floating-point mode back afterwards."""
+    modes: list[str] = []
+    _llvm(None, lambda emitter: modes.append(emitter.set_float_mode()))
+    yield
+    _llvm(None, lambda emitter: modes.append(emitter.set_float_mode(modes[-1])))
 
 
 def drain(target: Value, source: Value, type: DataType, count: int) -> None:

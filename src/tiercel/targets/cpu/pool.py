@@ -1,7 +1,8 @@
 """The thread pool, as native code that never takes the GIL.
 
 The caller works too. Each thread starts with its own run of chunks, so it meets the same data from launch to
-launch, and then takes what the others have left. An idle worker spins for a moment and then sleeps.
+launch, and then takes what the others have left. An idle worker spins for a moment and then sleeps. A launch may
+bring a team of OpenMP threads, which then take the workers' place.
 """
 
 from __future__ import annotations
@@ -13,13 +14,14 @@ from contextlib import contextmanager
 from tiercel.ir import DataType, Value, builder, ops
 from tiercel.ir.types import i32, i64, u1
 from tiercel.targets.cpu import abi
-from tiercel.targets.cpu.abi import Job, Private, Shared, Thread
+from tiercel.targets.cpu.abi import Frame, Job, Private, Shared, Team, Thread
 from tiercel.targets.cpu.native import (
     atomic_peek,
     call,
     drain,
     exchange,
     fetch_add,
+    keeping_float_mode,
     pause,
     peek,
     poke,
@@ -103,11 +105,31 @@ def worker(me: Value) -> None:
         fetch_add(_shared(Shared.BUSY), -1)
 
 
+def _team(job: Value) -> Value:
+    return peek(peek(job + Job.FRAME) + Frame.TEAM)
+
+
+def team_member(job: Value) -> None:
+    me = call(peek(_team(job) + Team.NUMBER), gives=i32).cast(i64)
+    with builder().when(me < peek(job + Job.THREADS)), keeping_float_mode():
+        call("work", job, me)
+
+
 def fork_and_join(job: Value) -> None:
-    b, threads, chunks = builder(), peek(job + Job.THREADS), peek(job + Job.CHUNKS)
+    b, threads, chunks, team = builder(), peek(job + Job.THREADS), peek(job + Job.CHUNKS), _team(job)
     with b.loop(0, threads) as loop:
         poke(_thread(loop.index, Thread.NEXT), ops.QUOT(chunks * loop.index, threads))
         poke(_thread(loop.index, Thread.END), ops.QUOT(chunks * (loop.index + 1), threads))
+    # Asking for less than the whole team would make the runtime end its other threads, and start them again later.
+    b.branch(
+        team.eq(0),
+        lambda: _with_workers(job, threads),
+        lambda: call(peek(team + Team.FORK), symbol("team_member"), job, 0, 0, gives=None),
+    )
+
+
+def _with_workers(job: Value, threads: Value) -> None:
+    b = builder()
     exchange(_shared(Shared.JOB), job)
     fetch_add(_shared(Shared.GENERATION), 1)
     with b.loop(1, threads) as loop:
@@ -164,9 +186,7 @@ def run(job: Value) -> Value:
     """Runs a job of several chunks in whichever way looks quickest, and gives its status."""
     b = builder()
     threads = ops.MIN(peek(job + Job.THREADS), peek(job + Job.CHUNKS))
-    with b.when(peek(_shared(Shared.WORKERS)) < threads):
-        call(peek(_shared(Shared.START_WORKERS)), threads, gives=None)
-    threads = ops.MIN(threads, peek(_shared(Shared.WORKERS)))
+    threads = ops.MIN(threads, _available(_team(job), threads))
     stride, largest = b.variable(b.const(i64, 0)), b.variable(b.const(i64, 0))
     with _each_private(job) as private:
         poke(private + Private.OFFSET, stride.get())
@@ -199,6 +219,18 @@ def run(job: Value) -> Value:
     return atomic_peek(_shared(Shared.STOP))
 
 
+def _available(team: Value, wanted: Value) -> Value:
+    """How many threads there are to be had."""
+    b = builder()
+
+    def workers() -> list[Value]:
+        with b.when(peek(_shared(Shared.WORKERS)) < wanted):
+            call(peek(_shared(Shared.START_WORKERS)), wanted, gives=None)
+        return [peek(_shared(Shared.WORKERS))]
+
+    return b.choose(team.eq(0), workers, lambda: [call(peek(team + Team.SIZE), gives=i32).cast(i64)])[0]
+
+
 def _zeroed(size: Value) -> Value:
     """The scratch memory, grown to `size` bytes; or 0 if there is not that much."""
     with builder().when(peek(_shared(Shared.SCRATCH_SIZE)) < size):
@@ -216,4 +248,4 @@ def on_interrupt(signal_number: Value) -> None:
     call(peek(_shared(Shared.PYTHON_HANDLER)), signal_number, gives=None)
 
 
-POOL = (drain_privates, run_chunk, work, worker, fork_and_join, run)
+POOL = (drain_privates, run_chunk, work, worker, team_member, fork_and_join, run)

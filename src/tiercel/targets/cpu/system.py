@@ -23,6 +23,14 @@ def address_of(function: object) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
 
 
+def openmp_team(library: ctypes.CDLL) -> ctypes.Array[ctypes.c_uint64] | None:
+    """An `abi.Team`, if the library is linked to a runtime with GCC's entry points. LLVM's and Intel's have them."""
+    names = ("GOMP_parallel", "omp_get_max_threads", "omp_get_thread_num")
+    if not all(hasattr(library, name) for name in names):
+        return None
+    return (ctypes.c_uint64 * len(names))(*(address_of(getattr(library, name)) for name in names))
+
+
 def usable_cores() -> int:
     """The cores that this process may run on, within its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
