@@ -66,7 +66,7 @@ def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: in
 
 
 def open_device(config: Config, time_stage: Callable[[str], None] | None = None) -> Device:
-    shows = _stage_filter(config)
+    shows = stage_printer(config)
     options = DeviceOptions(
         threads=config.cpu_max_num_threads,
         vector_width=config.cpu_vector_width,
@@ -85,7 +85,7 @@ def open_device(config: Config, time_stage: Callable[[str], None] | None = None)
     return BACKENDS[config.arch].load()(options)
 
 
-def _stage_filter(config: Config) -> Callable[[str, Callable[[], str]], None] | None:
+def stage_printer(config: Config) -> Callable[[str, Callable[[], str]], None] | None:
     wanted = {
         "frontend": config.print_ir or config.print_preprocessed_ir,
         "llvm": config.print_kernel_llvm_ir or config.print_kernel_llvm_ir_optimized,
