@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tiercel.meshes.relations import Ids, Relation, inverse, label_sets
+from tiercel.meshes.relations import Ids, Relation, inverse, label_sets, sorted_columns
 from tiercel.meshes.topology import NOUNS, PARTS, VERTEX, MeshError, MeshMetadata, Patches
 
 _PATCH_SIZE = 256
@@ -21,7 +21,7 @@ class ArrayMetadata(MeshMetadata):
         positions = _checked_positions(np.array(positions))
         elements = _checked_elements(np.asarray(elements), len(positions))
         super().__init__(positions, elements.shape[1] - 1)
-        self._corners = {self.top: elements}
+        self._corners: dict[int, Ids] = {self.top: elements}
         self._order = _better_order(positions, elements)
 
     def count(self, kind: int) -> int:
@@ -29,7 +29,7 @@ class ArrayMetadata(MeshMetadata):
 
     def corners(self, kind: int) -> Ids:
         if kind not in self._corners:
-            parts = self._corners[self.top][:, PARTS[self.top, kind]]
+            parts = self._corners[self.top].take(PARTS[self.top, kind], axis=1)
             rows = parts.reshape(-1, kind + 1)
             labels, firsts = label_sets(rows)
             self._relations[self.top, kind] = Relation.of_rows(labels.reshape(parts.shape[:2]))
@@ -42,7 +42,8 @@ class ArrayMetadata(MeshMetadata):
         if kind == self.top and self._order is not None:
             ids = self._order
         elif len(ids) and self._order is not None:
-            ids = _by_first_use(self.relation(self.top, kind).values.reshape(top_count, -1)[self._order], len(ids))
+            parts = self.relation(self.top, kind).values.reshape(top_count, -1)
+            ids = _by_first_use(parts.take(self._order, axis=0), len(ids))
         return Patches(ids, np.append(firsts * len(ids) // top_count, len(ids)))
 
     def _derive(self, source: int, target: int) -> Relation:
@@ -76,7 +77,7 @@ def _checked_elements(elements: NDArray[Any], vertices: int) -> Ids:
 
     hint = ": if the indices count from 1, subtract 1" if (elements.min(), elements.max()) == (1, vertices) else ""
     refuse((elements < 0) | (elements >= vertices), f", but those of the mesh run from 0 to {vertices - 1}{hint}")
-    refuse(np.diff(np.sort(elements, axis=1)) == 0, ", of which two are the same: remove it")
+    refuse(np.diff(sorted_columns(elements), axis=0).T == 0, ", of which two are the same: remove it")
     return elements.astype(np.int64)
 
 
@@ -84,8 +85,9 @@ def _better_order(positions: NDArray[Any], elements: Ids) -> Ids | None:
     """The elements along a space-filling curve, if neighbours then lie much closer in memory."""
     if len(elements) < _PATCH_SIZE * _SAMPLED_PATCHES:
         return None  # Such a mesh fits in the cache.
-    order = np.argsort(_curve_distances(positions)[elements].min(axis=1), kind="stable")
-    renumbered = inverse(_by_first_use(elements[order], len(positions)))[elements[order]]
+    order = np.argsort(_curve_distances(positions)[elements.T.copy()].min(axis=0), kind="stable")
+    moved = elements.take(order, axis=0)
+    renumbered = inverse(_by_first_use(moved, len(positions)))[moved]
     return order if _lines_touched(elements) > _WORTH_RENUMBERING * _lines_touched(renumbered) else None
 
 

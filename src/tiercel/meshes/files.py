@@ -39,10 +39,10 @@ def _require_data(path: Path) -> None:
     """meshio would wait for ever for the rest of a header."""
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    with path.open("rb") as file:
-        lines = (line for line in map(bytes.strip, file) if line not in (b"", b"OFF") and not line.startswith(b"#"))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = (line for line in map(str.strip, file) if line not in ("", "OFF") and not line.startswith("#"))
         first = next(lines, None)
-        if first is None or (first == b"ply" and b"end_header" not in lines):
+        if first is None or (first == "ply" and "end_header" not in lines):
             raise MeshError(f"{path} ends before its data begins: save it again")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,14 +73,24 @@ class Relation:
         return Relation._of_keys(keys[np.diff(keys, prepend=-1) != 0], len(self), len(self))
 
 
+def sorted_columns(rows: Ids) -> list[Ids]:
+    """Those of `np.sort(rows)`, which is several times slower on such short rows."""
+    columns = list(rows.T)
+    for j, k in itertools.combinations(range(len(columns)), 2):
+        columns[j], columns[k] = np.minimum(columns[j], columns[k]), np.maximum(columns[j], columns[k])
+    return columns
+
+
 def label_sets(rows: Ids) -> tuple[Ids, Ids]:
     """Numbers the distinct sets among the rows as they first appear. Gives each row's number, and each set's row."""
-    ordered = np.sort(rows, axis=1)
-    keys, span = ordered[:, 0], int(rows.max()) + 1
-    for column in ordered.T[1:]:
+    (keys, *others), span = sorted_columns(rows), int(rows.max()) + 1
+    for column in others:
         if int(keys.max()) * span >= 2**62:
             keys = np.unique(keys, return_inverse=True)[1]
         keys = keys * span + column
-    _, firsts, labels = np.unique(keys, return_index=True, return_inverse=True)
-    by_appearance = np.argsort(firsts)
-    return inverse(by_appearance)[labels], firsts[by_appearance]
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    firsts = np.minimum.reduceat(order, starts)
+    by_appearance, labels = np.argsort(firsts), np.empty_like(order)
+    labels[order] = np.repeat(inverse(by_appearance), np.diff(starts, append=len(order)))
+    return labels, firsts[by_appearance]

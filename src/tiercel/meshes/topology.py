@@ -77,7 +77,7 @@ class MeshMetadata(ABC):
             return self.relation(source, shared).through(self.relation(shared, source))
         if target == VERTEX:
             return Relation.of_rows(self.corners(source))
-        known, parts = self.corners(target), self.corners(source)[:, PARTS[source, target]]
+        known, parts = self.corners(target), self.corners(source).take(PARTS[source, target], axis=1)
         labels, firsts = label_sets(np.concatenate([known, parts.reshape(-1, target + 1)]))
         if firsts[-1] >= len(known):
             element = (firsts[-1] - len(known)) // parts.shape[1]

@@ -69,13 +69,13 @@ class Encoding:
     def _decode_channel(self, word: Value, shift: int) -> Value:
         if self.bits == 32:
             return word.cast(self.value_type)
-        wide = word.cast(i32)
+        wide, spare, highest = word.cast(i32), 32 - self.bits, (1 << self.bits) - 1
         if self.kind == "i":
-            return wide << 32 - self.bits - shift >> 32 - self.bits
-        bits = wide >> shift & 2**self.bits - 1
+            return ops.SHR(ops.SHL(wide, spare - shift), spare)
+        bits = ops.AND(ops.SHR(wide, shift), highest)
         if self.kind == "f":
             return bits.cast(u16).bitcast(f16).cast(f32)
-        return bits if self.kind == "u" else bits.cast(f32) / (2**self.bits - 1)
+        return bits if self.kind == "u" else ops.DIV(bits.cast(f32), highest)
 
     def encode(self, rgba: Sequence[Value]) -> list[Value]:
         """A value that a channel cannot hold becomes the nearest that it can; NaN becomes zero if it must."""
@@ -110,16 +110,16 @@ def _saturated(value: Value, type: DataType) -> Value:
         return ops.MIN(ops.MAX(value, low), high).cast(wide)
     value = value.cast(f32) if value.type is f16 else value
     inside = ops.MAX(value.eq(value).select(value, 0), type.low)
-    too_high = inside >= type.high  # As a float, the limit may be one more than the type holds.
+    too_high = ops.LE(type.high, inside)  # As a float, the limit may be one more than the type holds.
     return too_high.select(builder().const(wide, type.high), too_high.select(0, inside).cast(wide))
 
 
 def _from_srgb(x: Value) -> Value:
-    return (x <= 0.04045).select(x / 12.92, ops.EXP(2.4 * ops.LOG((x + 0.055) / 1.055)))
+    return ops.LE(x, 0.04045).select(x / 12.92, ops.EXP(2.4 * ops.LOG((x + 0.055) / 1.055)))
 
 
 def _to_srgb(x: Value) -> Value:
-    return (x > 0.0031308).select(1.055 * ops.EXP(ops.LOG(x) / 2.4) - 0.055, x * 12.92)
+    return ops.LT(0.0031308, x).select(1.055 * ops.EXP(ops.LOG(x) / 2.4) - 0.055, x * 12.92)
 
 
 @functools.cache

@@ -10,7 +10,10 @@ from tiercel.lang.loops import grouped
 from tiercel.textures.arguments import RWTextureType, TextureType
 
 if TYPE_CHECKING:
-    Target = Source = Array = Static = Any
+    Target = Any
+    Source = Any
+    Array = Any
+    Static = Any
 else:
     Target, Source, Array, Static = RWTextureType(), TextureType(), NdarrayType(), Template()
 

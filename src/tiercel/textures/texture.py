@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tiercel.errors import ArrayMismatchError, TaichiRuntimeError
 from tiercel.frontend.expr import described
 from tiercel.ir.types import f32, i32, u32
+from tiercel.lang.array_arguments import as_array
 from tiercel.lang.creation import ndarray
 from tiercel.lang.field import PlainField
 from tiercel.lang.matrix_types import VectorType
@@ -82,8 +83,8 @@ class Texture(Texels):
         return _FORMATS.rgba8 if self._encoding.value_type is f32 else _FORMATS.rgba8u
 
     def _pixels(self) -> NDArray[np.uint8]:
-        """[x, y, channel]."""
-        return self._as(self._image_format())._words.to_numpy().view(np.uint8)
+        """[x, y, channel], to be read at once: it may be the texture's own memory."""
+        return np.asarray(as_array(self._as(self._image_format())._words, "texture")).view(np.uint8)
 
     def from_image(self, image: Any) -> None:
         """Sets texel `(i, j)` from the pixel of a Pillow image that is `i` from the right and `j` from the top."""
