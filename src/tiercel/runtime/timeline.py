@@ -50,8 +50,8 @@ class Statistics:
 class Log:
     """The latest events, and statistics of all."""
 
-    def __init__(self) -> None:
-        self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
+    def __init__(self, most: int) -> None:
+        self.events: deque[Event] = deque(maxlen=most)
         self.statistics: defaultdict[tuple[str, str], Statistics] = defaultdict(Statistics)
         self._lock = threading.Lock()
 
@@ -68,7 +68,7 @@ class Log:
 class Timeline:
     def __init__(self) -> None:
         self.began = perf_counter()
-        self.stages, self.launches = Log(), Log()
+        self.stages, self.launches = Log(MOST_EVENTS // 10), Log(MOST_EVENTS)
         self._compiling, self._stage_began, self._last_stage = "", 0.0, ""
 
     def watch(self, device: Device, *, launches: bool) -> None:

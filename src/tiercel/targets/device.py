@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.errors import OutOfMemoryError, RecursionDepthError
-from tiercel.ir import Kernel, Site
+from tiercel.ir import Function, Kernel, Position, Site, ops
+from tiercel.ir.excerpts import describe
 from tiercel.numerics.random import first_seed
 from tiercel.targets.routes import Dispatcher
 
@@ -131,8 +133,22 @@ def failure_at(site: Site, details: Sequence[Any]) -> BaseException:
     return site.error(site.render(*details))
 
 
-def too_deep(kernel_name: str) -> BaseException:
-    return RecursionDepthError(
+def recursive_calls(kernel: Kernel) -> list[Position | None]:
+    """For each function that can reach itself, where it makes the first call that leads back to it."""
+    calls = {f: [inst for inst in f.body.walk() if inst.op is ops.CALL] for f in kernel.functions.values()}
+
+    def reaches(start: Function, goal: Function) -> bool:
+        seen = [start]
+        for function in seen:
+            seen += {inst.attr for inst in calls[function]}.difference(seen)
+        return goal in seen
+
+    return [x.position for f, own in calls.items() for x in [call for call in own if reaches(call.attr, f)][:1]]
+
+
+def too_deep(kernel_name: str, calls: Sequence[Position | None]) -> BaseException:
+    message = (
         f"calls to ti.real_func in kernel `{kernel_name}` nest too deeply (the limit is {MAX_CALL_DEPTH}): "
         "check that the recursion reaches its base case, or write it as a loop"
     )
+    return RecursionDepthError(functools.reduce(describe, calls, message))

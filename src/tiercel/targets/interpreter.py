@@ -25,6 +25,7 @@ from tiercel.targets.device import (
     Storage,
     failure_at,
     print_site,
+    recursive_calls,
     too_deep,
 )
 
@@ -63,7 +64,7 @@ class _Interpreted(Executable):
                 returned = done.value
             else:
                 if len(stack) > MAX_CALL_DEPTH:
-                    raise too_deep(kernel.name)
+                    raise too_deep(kernel.name, recursive_calls(kernel))
                 stack.append(_Frame(kernel, given, storage, seed).block(callee, values))
                 returned = None
         return tuple(returned)

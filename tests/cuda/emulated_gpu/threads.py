@@ -15,6 +15,7 @@ import numpy as np
 from emulated_gpu import collectives
 from emulated_gpu.collectives import THREAD, WAITING_OPS, Fault
 from tiercel.targets.cpu import machine
+from tiercel.targets.cpu.loader import Library
 
 MOST_SHARED = 64 << 10
 _STACK, _CONTEXT, _MOST_THREADS = 1 << 20, 8192, 1024
@@ -139,7 +140,7 @@ def _runtime():
 class _Runtime:
     def __init__(self):
         code = machine.object_code(machine.host_machine(), _RUNTIME, check=True)
-        self.library = library = machine.load(code, {}, ["place", "wait", "run_straight", "run_fibers"])
+        self.library = library = Library(code, {}, ["place", "wait", "run_straight", "run_fibers"])
         self.place = (ctypes.c_int32 * 4).from_address(library["place"])
         self.shared = np.empty(MOST_SHARED + 256, np.uint8)
         self.stacks = np.frombuffer(mmap.mmap(-1, _STACK * _MOST_THREADS, mmap.MAP_PRIVATE), np.uint8)
@@ -211,7 +212,7 @@ def load(source):
     text += "@place = external global [4 x i32]\ndeclare i32 @wait(i32, i32, i32, i32, i32, i32)\n"
     text += "".join(entry.starter() for entry in entries.values())
     code = machine.object_code(machine.host_machine(), text, check=True)
-    library = machine.load(code, _runtime().imports, [f"start.{name}" for name in entries])
+    library = Library(code, _runtime().imports, [f"start.{name}" for name in entries])
     for entry in entries.values():
         entry.library = library
     return entries

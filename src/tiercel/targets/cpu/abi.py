@@ -16,6 +16,7 @@ MOST_THREADS = 256
 MOST_CHUNKS = 256
 PACK_WIDTH = 4
 SHARED_SYMBOL = "tiercel_shared"
+WAITING = 3  # The status of a launch that has not started, since another is still running.
 
 
 class Shared(IntEnum):
@@ -26,13 +27,15 @@ class Shared(IntEnum):
     RUN = 16  # status run(job)
     REPORT = 24  # report(frame, site, details)
     MAIN_THREAD = 32
-    INTERRUPTIBLE = 40  # Whether the running launch was made by the main thread.
+    INTERRUPTIBLE = 40  # Zero, unless the main thread made the running launch: then 1 + the interrupts so far.
     PYTHON_HANDLER = 48  # The SIGINT handler that ours stands in front of.
     OUR_HANDLER = 56
     WORKERS = 64  # Threads started, the caller included.
     START_WORKERS = 72  # start_workers(count)
     SCRATCH = 80  # Zeroed memory for private copies.
     SCRATCH_SIZE = 88
+    KNOWN_HANDLER = 96  # The SIGINT handler that was in place when Python last looked.
+    PATIENCE = 104  # How many interrupts a launch sits out.
     GENERATION = CACHE_LINE
     JOB = CACHE_LINE + 8
     BUSY = 2 * CACHE_LINE  # Workers that are looking at the job.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tiercel.ir import Kernel, ops
+from tiercel.ir.types import i64, u32
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Shared
 from tiercel.targets.cpu.machine import Machine
@@ -12,6 +13,7 @@ from tiercel.targets.llvm.emitter import OK
 from tiercel.targets.llvm.writer import FunctionWriter
 
 ENTRY = "entry"
+_LONGEST_WAIT = "50000"  # Microseconds, before Python gets a turn to handle signals.
 
 
 def generate(kernel: Kernel, machine: Machine) -> CpuModule:
@@ -36,13 +38,17 @@ class _SerialEmitter(ScalarEmitter):
 
     def write_entry(self) -> None:
         """One launch runs at a time, so it has the pool and the shared record to itself."""
-        w, long = self.w, self.module.may_run_long
+        w, long = self.w, self.module.quick_bytes < i64.high
         lock = self.read(SHARED, Shared.LOCK, "ptr")
-        w.call("@PyThread_acquire_lock", "i32", ("ptr", lock), ("i32", "1"))
+        taken = w.call("@PyThread_acquire_lock_timed", "i32", ("ptr", lock), ("i64", _LONGEST_WAIT), ("i32", "0"))
+        with w.bail_out(w.binary("icmp ne", "i32", taken, "1")):
+            self.leave(str(abi.WAITING))
         if any(inst.op is ops.SEED for inst in self.kernel.walk()):
             self.take_seed()
         if long:
             thread = w.call("@PyThread_get_thread_ident", "i64")
+            if "windows" in self.module.machine.triple:  # A C long has 32 bits there.
+                thread = w.binary("and", "i64", thread, str(u32.high))
             on_main = w.binary("icmp eq", "i64", thread, self.read(SHARED, Shared.MAIN_THREAD))
             self.write(SHARED, Shared.INTERRUPTIBLE, w.convert("zext", "i1", on_main, "i64"))
         mode = self.set_float_mode()

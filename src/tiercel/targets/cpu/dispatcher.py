@@ -13,8 +13,8 @@ import numpy as np
 
 from tiercel.ir import Value
 from tiercel.ir.types import i64
-from tiercel.targets.cpu import launcher
-from tiercel.targets.cpu.abi import SLOT, Frame
+from tiercel.targets.cpu import launcher, stack
+from tiercel.targets.cpu.abi import SLOT, WAITING, Frame
 from tiercel.targets.cpu.device import CpuExecutable
 from tiercel.targets.cpu.launcher import NumPy, Result, Step
 from tiercel.targets.cpu.process import process, python_function
@@ -138,7 +138,8 @@ class _Program:
 
     def fits(self) -> bool:
         frame_size = self.executable.results_offset + self.executable.results.size
-        return self.registers <= launcher.MOST_REGISTERS and frame_size <= launcher.MOST_FRAME_BYTES
+        is_small = self.registers <= launcher.MOST_REGISTERS and frame_size <= launcher.MOST_FRAME_BYTES
+        return is_small and self.executable.stack_bytes <= stack.ANY_THREAD_HAS
 
     def assemble(self) -> bytes:
         executable, route = self.executable, self.route
@@ -154,14 +155,17 @@ class _Program:
             executable.results_offset,
             Result.OTHER if simple is None or route.finish else simple,
             self.keep(functools.partial(_finish, executable, route.finish)),
-            self.keep(process().watch_interrupts) if executable.may_run_long else 0,
+            self.keep(process().watch_interrupts),
+            executable.quick_bytes,
         )
         words = [*header, *frame, *(word for step in self.steps for word in step)]
         return struct.pack(f"={len(words)}q", *words)
 
 
 def _finish(executable: CpuExecutable, finish: Callable[[tuple[Any, ...]], Any] | None, status: int, frame: int) -> Any:
-    if status:
+    if status == WAITING:
+        executable.run(frame)
+    elif status:
         executable.fail(status, process().failures.pop(frame, None))
     results = executable.results.unpack(ctypes.string_at(frame + executable.results_offset, executable.results.size))
-    return finish(results) if finish else results[0]
+    return finish(results) if finish else results[0] if results else None

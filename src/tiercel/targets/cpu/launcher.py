@@ -46,8 +46,9 @@ class Header(IntEnum):
     RESULTS_OFFSET = 32
     RESULT = 40  # A `Result`.
     FINISH = 48  # A Python function of (status, frame address), for failures and for `Result.OTHER`.
-    WATCH = 56  # Zero, or a Python function to call first if our SIGINT handler is not in place.
-    SIZE = 64
+    WATCH = 56  # A Python function to call first if the SIGINT handler has changed,
+    QUICK_BYTES = 64  # unless the arrays together take no more than this.
+    SIZE = 72
 
 
 class Result(IntEnum):
@@ -91,9 +92,10 @@ def launch(self: Value, args: Value, count: Value, keywords: Value) -> Value:
             _copy(registers, args, count)
             _copy(frame, program + Header.SIZE, peek(program + Header.FRAME_WORDS))
             filled = b.variable(count)
-            done.set(_Matcher(frame, registers, spans, filled).follow(program))
+            matcher = _Matcher(frame, registers, spans, filled)
+            done.set(matcher.follow(program))
             with b.when(done.get()):
-                result.set(_run(program, frame))
+                result.set(_run(program, frame, matcher.bytes.get()))
             with b.loop(count, filled.get()) as held:
                 call("Py_DecRef", peek(registers + held.index * SLOT), gives=None)
             call("Py_DecRef", route, gives=None)
@@ -124,11 +126,12 @@ def _only_if(condition: Value, test: Callable[[], Value]) -> Value:
     return b.choose(condition, lambda: [test()], lambda: [b.const(u1, False)])[0]
 
 
-def _run(program: Value, frame: Value) -> Value:
+def _run(program: Value, frame: Value, array_bytes: Value) -> Value:
     b, watch = builder(), peek(program + Header.WATCH)
-    ours = peek(symbol(SHARED_SYMBOL) + Shared.OUR_HANDLER)
+    known = peek(symbol(SHARED_SYMBOL) + Shared.KNOWN_HANDLER)
     raised = _only_if(
-        watch.ne(0), lambda: _only_if(call("PyOS_getsig", int(signal.SIGINT)).ne(ours), lambda: _raises(watch))
+        array_bytes > peek(program + Header.QUICK_BYTES),
+        lambda: _only_if(call("PyOS_getsig", int(signal.SIGINT)).ne(known), lambda: _raises(watch)),
     )
 
     def run() -> list[Value]:
@@ -170,6 +173,7 @@ def _raises(function: Value) -> Value:
 class _Matcher:
     def __init__(self, frame: Value, registers: Value, spans: Value, filled: Variable) -> None:
         self.frame, self.registers, self.spans, self.filled = frame, registers, spans, filled
+        self.bytes = builder().variable(builder().const(i64, 0))
 
     def follow(self, program: Value) -> Value:
         """Whether every step holds."""
@@ -236,6 +240,7 @@ class _Matcher:
         with b.loop(0, peek(self.it + NumPy.RANK, i32).cast(i64)) as axes:
             span.set(span.get() * peek(peek(self.it + NumPy.SHAPE) + axes.index * SLOT))
         poke(self.spans + self.register, span.get())
+        self.bytes.set(self.bytes.get() + span.get())
         return span.get() <= self.b
 
     def on_apart(self) -> Value:

@@ -1,17 +1,19 @@
-"""The processor that code is made for, and LLVM's part in making and loading it."""
+"""The processor that code is made for, and LLVM's part in making it."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from tiercel.errors import InternalError
+
+_LOADED_ON_WINDOWS = "-elf"  # LLVM loads ELF there more reliably than COFF, but gives it no table of far addresses.
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ class Machine:
     def function_attributes(self) -> str:
         # LLVM's estimates of 1/x and 1/sqrt(x) give NaN at zero and at infinity.
         wide = ' "min-legal-vector-width"="512" "prefer-vector-width"="512"' if self.has_mask_registers else ""
-        return '"reciprocal-estimates"="none" "probe-stack"="inline-asm"' + wide
+        # Windows has its own way to probe, and would take this for the name of a function.
+        probes = "" if "windows" in self.triple else ' "probe-stack"="inline-asm"'
+        return '"reciprocal-estimates"="none"' + probes + wide
 
 
 @functools.cache
@@ -65,54 +69,42 @@ def host_machine() -> Machine:
     if has.get("avx2"):
         has["fast-gather"] = True  # Otherwise LLVM makes a branch for each lane.
     features = ",".join(f"{'+' if present else '-'}{name}" for name, present in sorted(has.items()))
-    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    triple = llvm.get_process_triple()
+    return Machine(triple + _LOADED_ON_WINDOWS * ("windows" in triple), llvm.get_host_cpu_name(), features)
 
 
 @functools.cache
 def _target_machine(machine: Machine) -> Any:
     target = llvm.Target.from_triple(machine.triple)
-    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
+    reloc, model = ("static", "large") if machine.triple.endswith(_LOADED_ON_WINDOWS) else ("pic", "small")
+    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc=reloc, codemodel=model)
 
 
-def _optimised(machine: Machine, text: str, *, check: bool) -> Any:
+@contextmanager
+def _optimised(machine: Machine, text: str, *, check: bool) -> Iterator[Any]:
+    """The module is freed here: the garbage collector might free its context first."""
     target_machine = _target_machine(machine)
     head = f'target triple = "{machine.triple}"\ntarget datalayout = "{target_machine.target_data}"\n'
     try:
-        module = llvm.parse_assembly(head + text, llvm.create_context())
-        if check:
-            module.verify()
+        with llvm.create_context() as context, llvm.parse_assembly(head + text, context) as module:
+            if check:
+                module.verify()
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_simplify_cfg_pass()
+            passes.add_jump_threading_pass()
+            passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))
+            yield module
     except RuntimeError as error:
         raise InternalError(f"LLVM refused the generated code: {error}") from None
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_simplify_cfg_pass()
-    passes.add_jump_threading_pass()
-    passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))
-    return module
 
 
 def object_code(machine: Machine, text: str, *, check: bool = False) -> bytes:
-    code: bytes = _target_machine(machine).emit_object(_optimised(machine, text, check=check))
+    with _optimised(machine, text, check=check) as module:
+        code: bytes = _target_machine(machine).emit_object(module)
     return code
 
 
 def assembly(machine: Machine, text: str) -> str:
-    listing: str = _target_machine(machine).emit_assembly(_optimised(machine, text, check=True))
+    with _optimised(machine, text, check=True) as module:
+        listing: str = _target_machine(machine).emit_assembly(module)
     return listing
-
-
-_library_numbers = itertools.count()
-
-
-@functools.cache
-def _jit() -> Any:
-    return llvm.create_lljit_compiler()
-
-
-def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
-    """Maps code into the process for as long as the result lives. Index it by an export's name for the address."""
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name, address in imports.items():
-        builder.import_symbol(name, address)
-    for name in exports:
-        builder.export_symbol(name)
-    return builder.link(_jit(), f"tiercel{next(_library_numbers)}")

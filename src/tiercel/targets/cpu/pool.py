@@ -243,8 +243,13 @@ def _zeroed(size: Value) -> Value:
 
 def on_interrupt(signal_number: Value) -> None:
     """Stands in front of Python's SIGINT handler."""
-    with builder().when(atomic_peek(_shared(Shared.INTERRUPTIBLE)).ne(0)):
-        exchange(_shared(Shared.STOP), 1)
+    b, count = builder(), atomic_peek(_shared(Shared.INTERRUPTIBLE))
+    with b.when(count.ne(0)):
+        b.branch(
+            count > peek(_shared(Shared.PATIENCE)),
+            lambda: exchange(_shared(Shared.STOP), 1),
+            lambda: exchange(_shared(Shared.INTERRUPTIBLE), count + 1),
+        )
     call(peek(_shared(Shared.PYTHON_HANDLER)), signal_number, gives=None)
 
 

@@ -7,13 +7,17 @@ import functools
 import os
 import re
 import signal
+import sys
 import threading
+import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from tiercel.targets.cpu import abi, machine, system
+from tiercel.errors import TaichiRuntimeError
+from tiercel.targets.cpu import abi, machine, stack, system
 from tiercel.targets.cpu.abi import Frame, Shared, Thread
+from tiercel.targets.cpu.loader import Library
 from tiercel.targets.llvm.disk_cache import DiskCache
 
 if TYPE_CHECKING:
@@ -42,10 +46,12 @@ class Process:
         self.failures: dict[int, BaseException] = {}
         """What went wrong first, by the address of the launch's frame."""
         self.imports = {abi.SHARED_SYMBOL: self.address, system.YIELD_FUNCTION: system.yield_address()}
-        for name in ("PyThread_acquire_lock", "PyThread_release_lock", "PyThread_get_thread_ident"):
+        for name in ("PyThread_acquire_lock_timed", "PyThread_release_lock", "PyThread_get_thread_ident"):
             self.imports[name] = system.address_of(getattr(ctypes.pythonapi, name))
         self._kept: list[object] = []
         self._pool: Any = None
+        self._workers: set[int] = set()
+        self[Shared.KNOWN_HANDLER] = 2**63
         self._callback(Shared.REPORT, None, self._report, 3)
         self._callback(Shared.RUN, _WORD, self._first_run, 1)
         self._callback(Shared.START_WORKERS, None, self._start_workers, 1)
@@ -70,6 +76,7 @@ class Process:
         self[Shared.LOCK] = python_function("PyThread_allocate_lock", _WORD)()
         self[Shared.MAIN_THREAD] = threading.main_thread().ident or 0
         self[Shared.WORKERS] = 1
+        self._workers.clear()
         self[Shared.STOP] = self[Shared.INTERRUPTIBLE] = self[Shared.SCRATCH_SIZE] = 0
 
     def load_native(self, name: str, functions: Callable[[], Sequence[NativeFunction]], exports: Sequence[str]) -> Any:
@@ -84,20 +91,44 @@ class Process:
         code = self.cache.get(lambda: f"{name} {host}", make)
         c_api = {word.decode() for word in re.findall(rb"_Py_NoneStruct|Py[A-Z_][A-Za-z_]+", code)}
         imports = self.imports | {name: system.address_of(getattr(ctypes.pythonapi, name)) for name in c_api}
-        library = machine.load(code, imports, exports)
-        library.detach()
+        library = Library(code, imports, exports)
+        library.keep_for_ever()
         return library
+
+    def enter(self, entry: Callable[[int], int], frame: int) -> int:
+        """Runs a kernel, once no other is running, and gives its status."""
+        while (status := entry(frame)) == abi.WAITING:
+            callers = [caller.f_code for caller, _ in traceback.walk_stack(sys._getframe(1))]
+            if threading.get_ident() in self._workers or {self.enter.__code__, self._report.__code__} & {*callers}:
+                raise TaichiRuntimeError(
+                    "a function that a running kernel called cannot launch another: do that after the kernel returns"
+                )
+        return status
+
+    def enter_on_a_large_stack(self, entry: Callable[[int], int], frame: int) -> int:
+        caller = threading.get_ident()
+
+        def stand_in() -> int:
+            if self[Shared.MAIN_THREAD] == caller:
+                self[Shared.MAIN_THREAD] = threading.get_ident()
+            try:
+                return self.enter(entry, frame)
+            finally:
+                if self[Shared.MAIN_THREAD] == threading.get_ident():
+                    self[Shared.MAIN_THREAD] = caller
+
+        return stack.on_a_large_stack(stand_in)
 
     # The pool is made only once a loop is long enough to need it.
 
     def _first_run(self, job: int) -> int:
         try:
             self._pool = self.load_native("pool", lambda: _pool_module().POOL, ["run", "worker"])
+            self[Shared.RUN] = self._pool["run"]
+            status: int = ctypes.CFUNCTYPE(_WORD, _WORD)(self._pool["run"])(job)
         except BaseException as error:  # Ctrl-C, most likely. It cannot pass through the kernel's native frames.
             self.failures.setdefault(_WORD.from_address(job + abi.Job.FRAME).value, error)
             return 1
-        self[Shared.RUN] = self._pool["run"]
-        status: int = ctypes.CFUNCTYPE(_WORD, _WORD)(self._pool["run"])(job)
         return status
 
     def _start_workers(self, count: int) -> None:
@@ -105,12 +136,12 @@ class Process:
             wake = python_function("PyThread_allocate_lock", _WORD)()
             python_function("PyThread_acquire_lock", ctypes.c_int, _WORD, ctypes.c_int)(wake, 1)
             self[Shared.THREADS + number * abi.CACHE_LINE + Thread.WAKE] = wake
-            if (
-                python_function("PyThread_start_new_thread", ctypes.c_long, _WORD, _WORD)(self._pool["worker"], number)
-                == -1
-            ):
-                return
-            self[Shared.WORKERS] = number + 1
+            with stack.large_stacks():
+                thread = _start_thread(self._pool["worker"], number)
+                if thread == ctypes.c_ulong(-1).value:
+                    return
+                self[Shared.WORKERS] = number + 1
+            self._workers.add(thread)
 
     def _report(self, frame: int, site: int, details: int) -> None:
         try:
@@ -122,18 +153,23 @@ class Process:
             self.failures.setdefault(frame, failure)
 
     def watch_interrupts(self) -> None:
-        """Lets Ctrl-C end a launch, but only if it will then raise: a handler of the user's must not lose work."""
+        """Lets Ctrl-C end a launch. A handler of the user's may want the work finished, so then it takes two."""
         current = _get_handler(signal.SIGINT)
-        if current == self[Shared.OUR_HANDLER] or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        if current == self[Shared.KNOWN_HANDLER]:
             return
-        if not self[Shared.OUR_HANDLER]:
-            library = self.load_native("interrupt", lambda: [_pool_module().on_interrupt], ["on_interrupt"])
-            self[Shared.PYTHON_HANDLER], self[Shared.OUR_HANDLER] = current, library["on_interrupt"]
-        if current == self[Shared.PYTHON_HANDLER] and current > 1:  # 0 and 1 are SIG_DFL and SIG_IGN.
-            python_function("PyOS_setsig", _WORD, ctypes.c_int, _WORD)(signal.SIGINT, self[Shared.OUR_HANDLER])
+        handler = signal.getsignal(signal.SIGINT)
+        if callable(handler) and current > 1:  # 0 and 1 are SIG_DFL and SIG_IGN.
+            if not self[Shared.OUR_HANDLER]:
+                library = self.load_native("interrupt", lambda: [_pool_module().on_interrupt], ["on_interrupt"])
+                self[Shared.PYTHON_HANDLER], self[Shared.OUR_HANDLER] = current, library["on_interrupt"]
+            if current == self[Shared.PYTHON_HANDLER]:
+                self[Shared.PATIENCE], current = handler is not signal.default_int_handler, self[Shared.OUR_HANDLER]
+                python_function("PyOS_setsig", _WORD, ctypes.c_int, _WORD)(signal.SIGINT, current)
+        self[Shared.KNOWN_HANDLER] = current
 
 
 _get_handler = python_function("PyOS_getsig", _WORD, ctypes.c_int)
+_start_thread = python_function("PyThread_start_new_thread", ctypes.c_ulong, _WORD, _WORD)
 
 
 def _pool_module() -> Any:

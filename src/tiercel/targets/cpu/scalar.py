@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tiercel.ir import Block, Kernel, Memory, Space, Value, ops
-from tiercel.ir.types import DataType, f16, f32
+from tiercel.ir.types import DataType, f16, f32, i64
 from tiercel.passes.addresses import split_constant
 from tiercel.passes.loops import cost, trip_count
 from tiercel.targets.cpu import abi
@@ -15,6 +15,7 @@ from tiercel.targets.llvm.emitter import FAILED, Emitter
 from tiercel.targets.llvm.writer import FunctionWriter, Module, scalar_type
 
 SHARED = f"@{abi.SHARED_SYMBOL}"
+ALWAYS_LONG = -1
 _LONG = 1_000_000  # The cost of a loop that is worth interrupting.
 _USUAL_ARRAY = 10_000
 _LONGEST_BLOCK = 1500
@@ -29,7 +30,8 @@ class CpuModule(Module):
         self.kernel = kernel
         self.machine = machine
         self.offsets, self.results_offset = abi.frame_offsets(kernel)
-        self.may_run_long = False
+        self.quick_bytes = i64.high
+        """A launch whose arrays take no more than this together is over too soon to need interrupting."""
         self.notes: list[tuple[Value, str]] = []
         """How loops and accesses were lowered, for `tiercel explain`."""
         self.parts["shared"] = f"{SHARED} = external global i8"
@@ -94,7 +96,11 @@ class ScalarEmitter(Emitter):
         for k, (value, name) in enumerate(zip(inst.args[inst.op is ops.CHECK :], details, strict=True)):
             self.hand_over(record, abi.SLOT * k, value.type, name)
         report = self.read(SHARED, Shared.REPORT, "ptr")
+        if inst.op is ops.PRINT:  # Python would raise a waiting interrupt where nothing can catch it.
+            self.poll_now()
         self.w.call(report, "void", ("ptr", self.frame), ("i64", str(inst.attr)), ("ptr", record))
+        if inst.op is ops.PRINT:  # It may have failed.
+            self.poll_now()
 
     def poll(self, loop: Value) -> None:
         (body,), trips = loop.blocks, trip_count(loop)
@@ -106,8 +112,8 @@ class ScalarEmitter(Emitter):
         if trips is None or trips * cost(body) > _LONG:
             self.poll_now()
 
-    def poll_now(self) -> None:
-        self.module.may_run_long = True
+    def poll_now(self, quick_bytes: int = ALWAYS_LONG) -> None:
+        self.module.quick_bytes = min(self.module.quick_bytes, quick_bytes)
         stop = self.w.emit(f"load atomic i64, ptr {SHARED} monotonic, align 8")
         with self.w.bail_out(self.w.binary("icmp ne", "i64", stop, "0")):
             self.leave(str(FAILED))

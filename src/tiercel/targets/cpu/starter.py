@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 from tiercel.ir import Buffer, Memory, Value, ops
 from tiercel.ir.types import signed
-from tiercel.passes.loops import cost, trip_count, weighted
+from tiercel.passes.loops import axes, cost, extent, trip_count, weighted
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Job, Private, Shared
 from tiercel.targets.cpu.packs import Pack
-from tiercel.targets.cpu.scalar import SHARED, ScalarEmitter
+from tiercel.targets.cpu.scalar import ALWAYS_LONG, SHARED, ScalarEmitter
 from tiercel.targets.cpu.tasks import Task, TaskEmitter
 from tiercel.targets.llvm.writer import literal, scalar_type
 
@@ -21,6 +23,9 @@ _COST_OF_A_PLAIN_UPDATE = 5
 _COST_OF_AN_ATOMIC = 40
 _GAIN_FROM_PACKING = 10
 _LONG_LAUNCH = 1 << 30
+_WORK_IN_A_PIECE = 1 << 24
+_OPEN_ENDED_PIECE = 256
+_LONGER_THAN_GUESSED = 10_000
 
 _SHORTEST_ORDERED_RANGE = 512
 
@@ -47,8 +52,8 @@ class _Starter:
         e.module.notes.append((self.loop, self.plan.why))
         inner = TaskEmitter(e.module, task)
         start_parallel_loops(inner)
+        self.plan_polls()
         inner.write_task()
-        e.module.may_run_long |= self.may_run_long()
         for item, offset in task.captured.items():
             if isinstance(item, Memory):
                 self.put(offset, e.base_of(item), "ptr")
@@ -74,12 +79,19 @@ class _Starter:
     def product(self, factors: Sequence[str]) -> str:
         return functools.reduce(lambda x, y: self.w.binary("mul", "i64", x, y), factors or ["1"])
 
-    def may_run_long(self) -> bool:
-        trips = trip_count(self.loop)
-        if trips is not None:
-            return bool(trips * self.work > _LONG_LAUNCH)
+    def plan_polls(self) -> None:
+        """A chunk is a fixed share of its loop, so it can take any time."""
+        task, body = self.task, list(self.task.body.walk())
+        is_open_ended = any(x.op in (ops.FOR, ops.PARALLEL) and trip_count(x) is None for x in body)
+        lengths = [extent(begin, end) for begin, end in axes(self.loop)]
+        work = self.work * math.prod(n for n in lengths if n) * (_LONGER_THAN_GUESSED if is_open_ended else 1)
+        if None not in lengths and work <= _LONG_LAUNCH:
+            return
+        task.piece = _OPEN_ENDED_PIECE if is_open_ended else max(1, _WORK_IN_A_PIECE // self.work)
         # A loop over an array's cells is as short as the array is small.
-        return not all(x.op is ops.CONST or (x.op is ops.ARG and x.attr) for x in self.loop.args)
+        unknown = Counter(x for x in self.loop.args if x.op is not ops.CONST)
+        is_one_array = unknown and any(isinstance(x.attr, Buffer) and unknown <= Counter(x.attr.shape) for x in body)
+        task.quick_bytes = _LONG_LAUNCH * task.lanes // work if is_one_array else ALWAYS_LONG
 
     def run_chunks(self, steps: str, steps_in_a_slab: str) -> str:
         """Gives the number of chunks. A cheap loop is one, and stays on this thread."""

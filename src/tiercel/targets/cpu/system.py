@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import math
 import os
 import sys
@@ -40,3 +41,35 @@ def usable_cores() -> int:
             if quota > 0:
                 cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+@functools.cache
+def usable_memory() -> int | None:
+    """The bytes that this process can have before it is killed. None on Windows, which refuses what it lacks."""
+    if sys.platform == "win32":
+        return None
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if sys.platform == "darwin":
+        return 2 * physical  # It compresses pages, and adds swap files as needed.
+    limits, swap = [physical], 0
+    with contextlib.suppress(OSError):
+        swap = 1024 * sum(int(line.split()[-3]) for line in Path("/proc/swaps").read_text().splitlines()[1:])
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            for folder in (Path(group), *Path(group).parents) if controllers in ("", "memory") else ():
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                with contextlib.suppress(OSError, ValueError):  # No such cgroup, or no limit in it.
+                    limits.append(int(Path(f"/sys/fs/cgroup/{controllers}{folder}", name).read_text()))
+    return min(limits) + swap
+
+
+@functools.cache
+def main_stack_bytes() -> int:
+    """Zero if it is not known."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    return 8 << 20 if limit == resource.RLIM_INFINITY else limit

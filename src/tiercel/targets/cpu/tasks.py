@@ -48,6 +48,8 @@ class Task:
         first = Job.REST + Private.SIZE * len(self.privates)
         self.captured = {item: first + abi.SLOT * k for k, item in enumerate(captured)}
         self.job_size = first + abi.SLOT * len(captured)
+        self.piece, self.quick_bytes = 0, i64.high
+        """If it may run long: the steps between two polls, and see `CpuModule.quick_bytes`."""
 
     def private_field(self, private: Buffer | Pack, field: int) -> int:
         return Job.REST + Private.SIZE * self.privates.index(private) + field
@@ -114,7 +116,18 @@ class TaskEmitter(MemoryEmitter):
         last = w.intrinsic("smin", "i64", w.binary("add", "i64", first, grain), self.read(self.job, Job.STEPS))
         constant = self.v.constant if self.lanes > 1 else literal
         sums = [constant(type, ops.neutral(op, type)) for op, type in task.reductions]
-        sums = self.rows(first, last, sums) if len(task.body.params) > 1 else self.row(first, last, sums)
+        run = self.rows if len(task.body.params) > 1 else self.row
+
+        def piece(first: str, *sums: str) -> tuple[str, Sequence[str]]:
+            self.poll_now(task.quick_bytes)
+            end = w.intrinsic("smin", "i64", w.binary("add", "i64", first, str(task.piece)), last)
+            return w.binary("icmp slt", "i64", end, last), [end, *run(first, end, sums)]
+
+        sums = (
+            w.loop("true", ["i64", *self.sum_types], [first, *sums], piece)[1:]
+            if task.piece
+            else run(first, last, sums)
+        )
         self.save_parts(sums)
         self.leave(str(OK))
         w.finish()

@@ -25,6 +25,11 @@ def local_size(buffer: Buffer) -> int:
     return math.prod(n for n in buffer.shape if isinstance(n, int)) * buffer.type.size
 
 
+def levels_of(body: Block) -> int:
+    """How many levels of recursion one call of a function counts as."""
+    return 1 + sum(local_size(x.attr) for x in body.walk() if x.op is ops.DECLARE) // _STACK_PER_CALL
+
+
 class Emitter(ABC):
     def __init__(self, kernel: Kernel, writer: FunctionWriter, frame: str) -> None:
         self.kernel = kernel
@@ -212,10 +217,9 @@ class Emitter(ABC):
 
     def function_body(self, body: Block) -> None:
         w, count = self.w, len(body.params)
-        stack = sum(local_size(x.attr) for x in body.walk() if x.op is ops.DECLARE)
         with w.bail_out(w.binary("icmp sge", "i32", w.params[1], str(MAX_CALL_DEPTH))):
             self.leave(str(TOO_DEEP))
-        self.call_depth = w.binary("add", "i32", w.params[1], str(1 + stack // _STACK_PER_CALL))
+        self.call_depth = w.binary("add", "i32", w.params[1], str(levels_of(body)))
         self.bind(body.params, w.params[2 : 2 + count])
         for value, name, cell in zip(body.yields, self.run(body), w.params[2 + count :], strict=True):
             w.do(f"store {scalar_type(value.type)} {name}, ptr {cell}")
