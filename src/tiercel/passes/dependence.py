@@ -25,13 +25,15 @@ class Dependence:
     def __init__(self, loop: Value, ranges: Ranges) -> None:
         body: Block = loop.blocks[0]
         self.ranges = ranges
+        self.is_parallel = loop.op is ops.PARALLEL
+        """`unique` says nothing of the serial loops within a parallel one."""
         self.inside = defined_in(body)
         self.loop_indices = {i for i, bounds in zip(body.params, axes(loop), strict=False) if extent(*bounds) != 1}
 
     def may_collide(self, one: Sequence[Value], other: Sequence[Value]) -> bool:
         """Takes the indices of two accesses to one buffer."""
         same = {x for x, y in zip(one, other, strict=True) if x is y}
-        if same >= self.loop_indices or any(index.op is ops.UNIQUE for index in same):
+        if same >= self.loop_indices or (self.is_parallel and any(index.op is ops.UNIQUE for index in same)):
             return False
         pairs = [(self.ranges.form(x), self.ranges.form(y)) for x, y in zip(one, other, strict=True)]
         if any(self._never_equal(*pair) for pair in pairs):
