@@ -116,8 +116,15 @@ def _extreme(b: Builder, x: Value, y: Value) -> Value | None:
     return x if x is y else None
 
 
+@_rule(ops.EXCHANGED)
+def _exchanged(b: Builder, x: Value, expected: Value, y: Value) -> Value | None:
+    return y if x is expected else None
+
+
 @_rule(ops.NE)
 def _ne(b: Builder, x: Value, y: Value) -> Value | None:
+    if x is y and x.type.is_integer:
+        return b.const(u1, False)
     if not _is(y, 0):
         return None
     if x.op is ops.CAST and x.args[0].type is u1:

@@ -116,6 +116,7 @@ LE = Op("le", comparison, lambda _, x, y: x <= y)
 WITHIN = Op("within", _alike("integer", lambda t: t.is_integer, u1), lambda t, i, n: t.to_bits(i) < t.to_bits(n))
 """`0 <= i < n`, for an `n` that is not negative."""
 SELECT = Op("select", _selection, lambda _, c, x, y: x if c else y)
+EXCHANGED = Op("exchanged", same_integer, lambda _, x, expected, y: y if x == expected else x)
 CAST = Op("cast")  # attr: the type
 BITCAST = Op("bitcast")  # attr: a type of the same width
 
@@ -147,7 +148,9 @@ ATOMICS = {
     op: Op(f"atomic_{op.name}", effect=Effect.WRITE, cost=16, combine=op) for op in (ADD, MUL, MIN, MAX, AND, OR, XOR)
 }
 """Each gives the value that the cell held before."""
-ACCESSES = frozenset({LOAD, STORE, *ATOMICS.values()})
+COMPARE_EXCHANGE = Op("compare_exchange", effect=Effect.WRITE, cost=16, combine=EXCHANGED)
+"""An atomic on integers with two values: the one that is expected, and the one that then replaces it."""
+ACCESSES = frozenset({LOAD, STORE, COMPARE_EXCHANGE, *ATOMICS.values()})
 STOP_GRAD = Op("stop_grad", effect=Effect.WRITE, cost=0)  # Autodiff takes the block's later loads as constants.
 
 # Talking to the host.

@@ -105,5 +105,6 @@ class _Verifier:
         types = _types(inst.args)
         rank = len(buffer.shape)
         _require(len(types) >= rank and set(types[:rank]) <= {i32, i64}, inst, "needs an i32 or i64 index an axis")
-        _require(types[rank:] == [buffer.type] * (inst.op is not ops.LOAD), inst, "has the wrong operands")
+        values = {ops.LOAD: 0, ops.COMPARE_EXCHANGE: 2}.get(inst.op, 1)
+        _require(types[rank:] == [buffer.type] * values, inst, "has the wrong operands")
         _require(inst.type is (None if inst.op is ops.STORE else buffer.type), inst, "has the wrong type")

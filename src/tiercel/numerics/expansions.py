@@ -32,6 +32,9 @@ def expands(op: Op) -> Callable[[Expansion], Expansion]:
     return register
 
 
+expands(ops.EXCHANGED)(lambda x, expected, y: x.eq(expected).select(y, x))
+
+
 def define(
     partials: Callable[..., Sequence[Any]] | None,
     *,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 
-from tiercel.ir import Kernel
+from tiercel.ir import Kernel, ops
 from tiercel.ir.text import show
 from tiercel.ir.verify import verify
 from tiercel.passes.align_windows import align_windows
@@ -38,6 +38,13 @@ def simplify(kernel: Kernel) -> None:
     _Simplifier(kernel).run()
 
 
+def drop_retries(kernel: Kernel) -> None:
+    """A compare-and-exchange that `plan_loops` has made plain cannot fail."""
+    if any(inst.op is ops.EXCHANGED for inst in kernel.walk()):
+        simplify(kernel)
+        remove_dead_code(kernel)
+
+
 def use_registers(kernel: Kernel) -> None:
     if keep_cells_in_registers(kernel):
         simplify(kernel)
@@ -58,6 +65,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         hoist_invariants,
         find_reductions,
         plan_loops,
+        drop_retries,
         use_registers,
         functools.partial(choose_lanes, lanes=lanes, always=always),
         interleave_gathers,

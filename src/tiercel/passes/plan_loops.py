@@ -161,7 +161,7 @@ def _make_plain(block: Block, shared: set[Value]) -> None:
         combine = inst.op.combine
         if combine is not None and inst not in shared:
             # The instruction itself becomes the load, since it stands for the value from before.
-            inst.op, inst.args, operand = ops.LOAD, inst.args[:-1], inst.args[-1]
-            body.append(Value(combine, inst.type, (inst, operand), None, inst.position))
+            inst.op, inst.args, operands = ops.LOAD, ops.indices(inst), inst.args[len(inst.attr.shape) :]
+            body.append(Value(combine, inst.type, (inst, *operands), None, inst.position))
             body.append(Value(ops.STORE, None, (*inst.args, body[-1]), inst.attr, inst.position))
     block.body = body

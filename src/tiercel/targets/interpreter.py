@@ -155,7 +155,7 @@ class _Frame:
         cell = (ctypes.c_char * type.size).from_address(self.address(inst.attr, args))
         before = type.from_bits(int.from_bytes(cell.raw, "little"))
         if inst.op is not ops.LOAD:
-            combine = inst.op.combine
-            after = args[-1] if combine is None else ops.evaluate(combine, type, type, [before, args[-1]])
+            combine, values = inst.op.combine, args[len(inst.attr.shape) :]
+            after = args[-1] if combine is None else ops.evaluate(combine, type, type, [before, *values])
             cell.raw = type.to_bits(after).to_bytes(type.size, "little")
         return before

@@ -164,6 +164,9 @@ class _ThreadEmitter(Emitter):
             return self.w.emit(f"load {scalar_type(inst.type)}, ptr {pointer}, !invariant.load !{{}}")
         return atomics.load(self.w, inst.type, pointer)
 
+    def compare_exchange(self, inst: Value, scope: str = _WHOLE_GPU) -> str:
+        return super().compare_exchange(inst, scope)
+
     def update(self, inst: Value, pointer: str, operand: str) -> str:
         assert inst.op.combine is not None
         return atomics.atomic_update(self.w, inst.op.combine, inst.type, pointer, operand, _WHOLE_GPU)

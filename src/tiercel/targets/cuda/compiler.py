@@ -15,7 +15,7 @@ from tiercel.passes.hoist_invariants import hoist_invariants
 from tiercel.passes.inline_calls import inline_calls
 from tiercel.passes.loops import axes, parallel_loops
 from tiercel.passes.lower_random import lower_random
-from tiercel.passes.pipeline import Pass, run_passes, simplify
+from tiercel.passes.pipeline import Pass, drop_retries, run_passes, simplify
 from tiercel.passes.plan_loops import plan_loops
 from tiercel.passes.promote_locals import promote_locals
 from tiercel.passes.remove_dead_code import remove_dead_code
@@ -37,6 +37,7 @@ PASSES: Sequence[Pass] = (
     remove_dead_code,
     partial(hoist_invariants, from_parallel=False),  # A load or a check that left would need a task of its own.
     plan_loops,
+    drop_retries,
     expand_ops,
     remove_dead_code,
 )

@@ -40,6 +40,12 @@ def plain_update(w: FunctionWriter, combine: Op, type: DataType, pointer: str, o
     return before
 
 
+def compare_exchange(w: FunctionWriter, bits: str, pointer: str, expected: str, after: str, scope: str) -> list[str]:
+    """Gives what the cell held, and whether that was as expected."""
+    outcome = w.emit(f"cmpxchg ptr {pointer}, {bits} {expected}, {bits} {after} {scope} monotonic monotonic")
+    return [w.emit(f"extractvalue {{{bits}, i1}} {outcome}, {k}") for k in (0, 1)]
+
+
 def atomic_update(w: FunctionWriter, combine: Op, type: DataType, pointer: str, operand: str, scope: str = "") -> str:
     """A relaxed atomic. Gives what the cell held."""
     stored = memory_type(type)
@@ -53,8 +59,7 @@ def atomic_update(w: FunctionWriter, combine: Op, type: DataType, pointer: str, 
             combine, type, w.convert("bitcast", bits, expected, stored), operand
         )
         after = w.convert("bitcast", stored, after, bits)
-        outcome = w.emit(f"cmpxchg ptr {pointer}, {bits} {expected}, {bits} {after} {scope} monotonic monotonic")
-        found, swapped = (w.emit(f"extractvalue {{{bits}, i1}} {outcome}, {k}") for k in (0, 1))
+        found, swapped = compare_exchange(w, bits, pointer, expected, after, scope)
         return w.binary("xor", "i1", swapped, "true"), [found]
 
     (before,) = w.loop("true", [bits], [w.emit(f"load {bits}, ptr {pointer}")], attempt)

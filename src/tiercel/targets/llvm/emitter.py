@@ -45,6 +45,7 @@ class Emitter(ABC):
             ops.LOAD: lambda inst: atomics.load(self.w, inst.type, self.address(inst)),
             ops.STORE: self.store,
             **dict.fromkeys(ops.ATOMICS.values(), self.atomic),
+            ops.COMPARE_EXCHANGE: self.compare_exchange,
             ops.ADDRESS: lambda inst: self.w.convert("ptrtoint", "ptr", self.address(inst), "i64"),
             ops.CHECK: self.check,
             ops.PRINT: lambda inst: self.report(inst, [self.scalar(arg) for arg in inst.args]),
@@ -135,6 +136,10 @@ class Emitter(ABC):
 
     def atomic(self, inst: Value) -> str:
         return self.update(inst, self.address(inst), self.scalar(inst.args[-1]))
+
+    def compare_exchange(self, inst: Value, scope: str = "") -> str:
+        expected, after = map(self.scalar, inst.args[-2:])
+        return atomics.compare_exchange(self.w, scalar_type(inst.type), self.address(inst), expected, after, scope)[0]
 
     def update(self, inst: Value, pointer: str, operand: str) -> str:
         assert inst.op.combine is not None
