@@ -128,7 +128,8 @@ class Arena:
         return self._size
 
     def _bookkeeping(self, *shape: int) -> Buffer:
-        strides = tuple(i32.size * math.prod(shape[k + 1 :]) for k in range(len(shape)))
+        # A slot's rows lie side by side, so that the memory in use is one run.
+        strides = tuple(i32.size * math.prod(shape[:k]) for k in range(len(shape)))
         buffer = Buffer(self.memory, i32, shape, strides, round_up(self._size, 64), synchronised=True)
         self._size = buffer.offset + i32.size * math.prod(shape)
         return buffer

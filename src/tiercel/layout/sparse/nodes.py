@@ -16,18 +16,25 @@ from tiercel.layout.tree import Leaf, Node
 
 _LONGEST_CHUNK = 256  # A loop over a list visits whole chunks.
 _WIDEST_DIRECTORY = 512
-_HASH_FAN_OUT = 64
+_RADIX = 64
 _WIDEST_HASH_ROOT = 4096
+_WIDEST_TABLE = 1 << 21  # Past this, the pages of a table would outweigh the blocks of a thinly filled grid.
 
 
 class SparseNode(Node):
+    widest_table = _WIDEST_TABLE
+    """With more cells than this, its table is a radix tree, which takes memory only where cells are active."""
+
     def __init__(self, parent: Node, extents: Mapping[int, int], services: Services) -> None:
         super().__init__(parent, extents)
         self.tree.layout = self.tree.layout or SparseLayout(services)
 
     def arrange(self, above: Grid, store: Store) -> Placement:
         """Makes its arenas and buffers. `above` has the cells of its parent."""
-        return _behind_pointers(above, [self.extents], store)
+        levels = [dict(self.extents)]
+        while math.prod(levels[0].values()) > self.widest_table and (level := _take_level(levels[0])):
+            levels.insert(1, level)
+        return _behind_pointers(above, levels, store)
 
 
 class Pointer(SparseNode):
@@ -45,20 +52,16 @@ class Bitmasked(SparseNode):
 
 
 class Hash(SparseNode):
-    """A pointer node whose table takes memory only where cells are active: a radix tree, which needs no probing."""
+    """A pointer node that keeps even a modest table as a radix tree. That needs no probing."""
 
-    def arrange(self, above: Grid, store: Store) -> Placement:
-        levels = [dict(self.extents)]
-        while math.prod(levels[0].values()) > _WIDEST_HASH_ROOT and (level := _take_level(levels[0])):
-            levels.insert(1, level)
-        return _behind_pointers(above, levels, store)
+    widest_table = _WIDEST_HASH_ROOT
 
 
 def _take_level(extents: dict[int, int]) -> dict[int, int]:
     """Divides `extents` by the extents of one directory, and gives those. The longest axes give first."""
     level: dict[int, int] = {}
-    while math.prod(level.values()) < _HASH_FAN_OUT:
-        factors = [(n, axis, -p) for axis, n in extents.items() for p in range(2, _HASH_FAN_OUT) if n % p == 0]
+    while math.prod(level.values()) < _RADIX:
+        factors = [(n, axis, -p) for axis, n in extents.items() for p in range(2, _RADIX) if n % p == 0]
         if not factors:
             break
         _, axis, factor = max(factors)

@@ -83,8 +83,9 @@ def _move_linked_first(store: Store, arena: Arena) -> Value:
             b.store(
                 arena.spare_entries, (row, is_kept.select(rank, count - 1 - rank)), b.load(arena.entries, (row, slot))
             )
-    with b.parallel([(0, len(rows)), (0, count)]) as entry:
-        b.store(arena.entries, entry, b.load(arena.spare_entries, entry))
+    with b.parallel([(0, count)]) as (slot,):
+        for row in rows:
+            b.store(arena.entries, (row, slot), b.load(arena.spare_entries, (row, slot)))
     return b.load(arena.tallies, [_KEPT])
 
 
