@@ -77,6 +77,7 @@ from tiercel.lang.ops import (
     tanh,
     zero,
 )  # fmt: skip
+from tiercel.lang.packing import BitpackedFields
 from tiercel.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes, get_addr, rescale_index, root
 from tiercel.lang.sparsity import activate, append, deactivate, is_active, length, no_activate
 from tiercel.lang.struct import Struct, dataclass

@@ -15,6 +15,7 @@ from tiercel.frontend.staging import now
 from tiercel.frontend.values import declare, elementwise
 from tiercel.ir import DataType
 from tiercel.ir.types import TYPES, u1
+from tiercel.layout.quant.types import QuantType
 from tiercel.runtime.program import default_type
 
 _BY_NUMPY = {type.numpy: type for type in TYPES.values()}
@@ -59,7 +60,9 @@ class CompoundType(Annotation):
 
 
 def is_scalar_type(annotation: Any) -> bool:
-    return isinstance(annotation, DataType) or annotation is float or annotation is int or annotation is bool
+    return (
+        isinstance(annotation, DataType | QuantType) or annotation is float or annotation is int or annotation is bool
+    )
 
 
 def is_value_type(annotation: Any) -> bool:
@@ -74,6 +77,8 @@ def scalar_type(annotation: Any) -> DataType:
     """`float` and `int` stand for the default types."""
     if isinstance(annotation, DataType):
         return annotation
+    if isinstance(annotation, QuantType):
+        return annotation.compute
     if is_scalar_type(annotation):
         return u1 if annotation is bool else default_type(annotation)
     is_numpy = isinstance(annotation, np.dtype) or (isinstance(annotation, type) and issubclass(annotation, np.generic))

@@ -154,7 +154,7 @@ class Cell(Place):
         return self.cells.dtype
 
     def store(self, value: Value) -> None:
-        self.bounds.guard(None, self.cells.store, self.index, value)
+        self.cells.store_if(self.bounds.guard, self.index, value)
 
     def update(self, combine: Op, operand: Value) -> Value:
         before: Value = self.bounds.guard(self.cells.dtype, self.cells.atomic, combine, self.index, operand)

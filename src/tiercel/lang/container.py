@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import itertools
 import math
 from copy import deepcopy
 from typing import Any, cast
@@ -175,9 +174,10 @@ class Container(Exchange):
         numbers, cells = self._numbers(value), self._touch(index, written=True)
         if len(self._element_shape) == 1 and (view := cells.view()) is not None:
             view[index] = numbers
-            return
-        for own, number in zip(itertools.product(*map(range, self._element_shape)), numbers, strict=True):
-            cells.set(index + self._component + own, number)
+        elif self._element_shape:
+            cells.set_element(index, numbers)
+        else:
+            cells.set(index + self._component, numbers[0])
 
     def _window(self, key: Any, otherwise: Exception) -> Any:
         from tiercel.lang.slices import Window, is_slice

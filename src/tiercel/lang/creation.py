@@ -18,6 +18,8 @@ from tiercel.lang.ndarray import MatrixNdarray, ScalarNdarray, VectorNdarray
 from tiercel.lang.snode import SNode, as_tuple, checked_extents, place_beside
 from tiercel.lang.struct import StructType
 from tiercel.lang.struct_containers import StructField, StructNdarray
+from tiercel.layout.quant.leaves import QuantLeaf, QuantMatrixLeaf
+from tiercel.layout.quant.types import QuantType
 from tiercel.layout.tree import Leaf, Node, Tree
 from tiercel.runtime.program import program
 
@@ -25,9 +27,15 @@ from tiercel.runtime.program import program
 def _leaf(dtype: Any, name: str = "") -> Leaf:
     if now.staging:
         raise TaichiSyntaxError("a kernel cannot make a field or an ndarray: make it in Python, or use ti.Matrix")
-    if isinstance(dtype, MatrixType):
+    if not isinstance(dtype, MatrixType):
+        return QuantLeaf(dtype, name) if isinstance(dtype, QuantType) else Leaf(scalar_type(dtype), (), name)
+    types = dtype._entry_types()
+    quantised = [type for type in types if isinstance(type, QuantType)]
+    if not quantised:
         return Leaf(dtype.dtype, dtype.get_shape(), name)
-    return Leaf(scalar_type(dtype), (), name)
+    if len(quantised) < len(types):
+        raise TaichiRuntimeError("the entries of a matrix field must all be quantised, or none of them")
+    return QuantMatrixLeaf(quantised, dtype.get_shape(), name)
 
 
 def _unplaced(dtype: Any, name: str) -> Any:
@@ -80,6 +88,8 @@ def field(
     for member in members:
         if roles and not member.dtype.is_float:
             raise TaichiRuntimeError(f"a field of {member.dtype} has no {roles[0]}: only floats can be differentiated")
+        if roles and not member._leaf.has_derivatives:
+            raise TaichiRuntimeError(f"a quantised field has no {roles[0]}: differentiate fields of plain floats")
     if shape is None:
         if order is not None or offset is not None:
             raise TaichiSyntaxError("`order` and `offset` need a `shape`: in a tree, pass the offset to place()")
@@ -103,6 +113,8 @@ def ndarray(dtype: Any, shape: Any, needs_grad: bool = False, needs_dual: bool =
         members = {name: ndarray(member, shape, needs_grad, needs_dual) for name, member in dtype.members.items()}
         return StructNdarray(dtype, members)
     leaf = _leaf(dtype)
+    if isinstance(leaf, QuantLeaf | QuantMatrixLeaf):
+        raise TaichiRuntimeError("an ndarray cannot hold a quantised type: use a field")
     leaf.place(_block(checked_extents(shape, i32.high), None, planar=False))
     made = (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(leaf.element_shape)](leaf)
     for role in ["grad"] * needs_grad + ["dual"] * needs_dual:

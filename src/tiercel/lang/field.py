@@ -89,7 +89,7 @@ class PlainField(Container, Field):
         return self._use().domain()
 
     def _companion(self, role: str) -> Any:
-        if not self.dtype.is_float:
+        if not (self.dtype.is_float and self._leaf.has_derivatives):
             return None
         if self._whole:
             made = getattr(self._whole, role).get_scalar_field(*self._component)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tiercel.errors import TaichiSyntaxError
+from tiercel.errors import TaichiRuntimeError, TaichiSyntaxError
 from tiercel.frontend.annotations import CompoundType, scalar_type
 from tiercel.frontend.expr import SCALARS, described
 from tiercel.ir import DataType
@@ -60,7 +60,18 @@ class MatrixType(ElementType):
     @property
     def dtype(self) -> Any:
         """`float` and `int` follow the defaults of the running program."""
-        return None if self._written is None else scalar_type(self._written)
+        if not isinstance(self._written, list | tuple):
+            return None if self._written is None else scalar_type(self._written)
+        written = self._entry_types()
+        if len(written) != math.prod(self._shape) or len(set(map(scalar_type, written))) != 1:
+            raise TaichiRuntimeError("a list of types needs one for each entry, all with the same compute type")
+        return scalar_type(written[0])
+
+    def _entry_types(self) -> list[Any]:
+        """As they were written. Quantised ones may differ."""
+        if isinstance(self._written, list | tuple):
+            return _scalars(self._written)
+        return [self._written] * math.prod(self._shape)
 
     def get_shape(self) -> tuple[int, ...]:
         return self._shape

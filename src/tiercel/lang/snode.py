@@ -16,7 +16,9 @@ from tiercel.lang import sparsity
 from tiercel.lang.container import Stored
 from tiercel.lang.field import Field
 from tiercel.lang.matrix import Vector
+from tiercel.lang.packing import BitpackedFields
 from tiercel.layout.domains import Box, Domain
+from tiercel.layout.quant.leaves import QuantArray
 from tiercel.layout.sparse.loops import ActiveCells
 from tiercel.layout.sparse.nodes import Bitmasked, Dynamic, Hash, Pointer, SparseNode, gates_of, placement_of
 from tiercel.layout.tree import MAX_AXES, Leaf, Node, Tree
@@ -90,15 +92,22 @@ class Branch(Stored):
         length, chunk = checked_extents((dimension, chunk_size or dimension), i32.high)
         return SNode(Dynamic(self._holder(), axis[0].value, length, chunk, sparsity.services()))
 
+    def quant_array(self, axes: Sequence[Axis], dimensions: Any, max_num_bits: int) -> SNode:
+        """Adds a block of cells that share one word of 8, 16, 32 or 64 bits. It holds one quantised field."""
+        extents = extents_by_axis(axes, dimensions)
+        return SNode(QuantArray(self._holder(), extents, max_num_bits))
+
     def place(self, *fields: Any, offset: Any = None) -> Any:
         """Gives each cell one element of each field. `offset` is the first index of each axis."""
-        node = self._holder()
+        node, origin = self._holder(), () if offset is None else tuple(map(operator.index, as_tuple(offset)))
         for field in fields:
             if isinstance(field, list | tuple):
                 SNode(node).place(*field, offset=offset)
             elif isinstance(field, Field):
                 for leaf in field._leaves():
-                    leaf.place(node, () if offset is None else tuple(map(operator.index, as_tuple(offset))))
+                    leaf.place(node, origin)
+            elif isinstance(field, BitpackedFields):
+                field._pack.place(node, origin)
             else:
                 raise TaichiTypeError(f"place() takes fields, not {described(field)}")
         return self
@@ -113,7 +122,7 @@ class Branch(Stored):
     def _place_companions(self, role: str) -> None:
         for field in program().fields():
             leaf = field._leaf
-            if leaf.dtype.is_float and (leaf.node or leaf.parts) and self._holds(leaf.home()):
+            if getattr(field, role) is not None and (leaf.node or leaf.parts) and self._holds(leaf.home()):
                 place_beside(getattr(field, role)._leaf, leaf)
 
     def deactivate_all(self) -> None:
@@ -167,7 +176,7 @@ class SNode(Branch, Loopable):
     def _num_dynamically_allocated(self) -> int:
         """The most blocks that it has had at one time. For a dynamic node, they are of the size that was asked for."""
         node = self._node
-        if not (node.tree.layout and node.tree.allocations and (place := placement_of(node)).arenas):
+        if not (isinstance(node, SparseNode) and node.tree.allocations and (place := placement_of(node)).arenas):
             return 0
         blocks = place.store.blocks_ever_used(place.arenas[-1])
         return -(-blocks * node.chunk_size // node.asked_chunk_size) if isinstance(node, Dynamic) else blocks
@@ -180,7 +189,7 @@ class SNode(Branch, Loopable):
         return self
 
     def deactivate_all(self) -> None:
-        if not self._leaf:
+        if not (self._leaf or isinstance(self._node, QuantArray)):
             sparsity.deactivate_all(self._node)
 
     def parent(self, n: int = 1) -> Any:
@@ -193,8 +202,13 @@ class SNode(Branch, Loopable):
         staging("a loop over a node")
         node = self._node
         if self._leaf:
+            for allocation in self._leaf.cells.allocations:
+                staging().translation.reach(allocation)
             return self._leaf.cells.domain()
         if node.tree.layout and any(gates_of(node)):
+            if isinstance(node, QuantArray):
+                sparsity.in_use(node.owner)
+                return node.domain()
             return ActiveCells(sparsity.in_use(node))
         return Box([(0, n) for n in self.shape])
 

@@ -22,6 +22,10 @@ from tiercel.layout.allocation import Allocation
 from tiercel.layout.domains import Box, Domain
 
 Index = tuple[int, ...]
+Access = Callable[[Sequence[Value]], Value | None]
+"""Builds an access from the indices into a buffer."""
+Guard = Callable[..., Any]
+"""`guard(type, access, *args)` builds `access(*args)` behind the bounds checks of a subscript."""
 
 
 class Cells(ABC):
@@ -48,6 +52,13 @@ class Cells(ABC):
     @abstractmethod
     def address(self, index: Sequence[Value]) -> Value: ...
 
+    def store_if(self, guard: Guard, index: Sequence[Value], value: Value) -> None:
+        guard(None, self.store, index, value)
+
+    def reach(self, index: Sequence[Value], type: DataType | None, access: Access) -> Any:
+        """What `access` gives at a cell of the one buffer, which it may write. Words of packed fields need this."""
+        raise NotImplementedError
+
     @abstractmethod
     def domain(self) -> Domain:
         """The indices that a struct-for visits, as the user counts them."""
@@ -58,6 +69,10 @@ class Cells(ABC):
     @abstractmethod
     def set(self, index: Index, number: Number) -> None: ...
 
+    def set_element(self, index: Index, numbers: Sequence[Number]) -> None:
+        for own, number in zip(itertools.product(*map(range, self.element_shape)), numbers, strict=True):
+            self.set(index + own, number)
+
     @abstractmethod
     def read(self, component: Index = ()) -> NDArray[Any]:
         """A copy of every element, or of one component of each."""
@@ -65,6 +80,10 @@ class Cells(ABC):
     @abstractmethod
     def write(self, values: NDArray[Any], component: Index = ()) -> None:
         """Sets what `read` gives. `values` has that shape, the shape of one element, or none."""
+
+    def transform(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+        """Replaces each scalar by a function of itself."""
+        self.write(function(self.read()))
 
     def view(self) -> NDArray[Any] | None:
         """The cells as one array that can be indexed directly, if they form one."""
@@ -125,6 +144,9 @@ class DenseCells(Cells):
 
     def address(self, index: Sequence[Value]) -> Value:
         return builder().emit(ops.ADDRESS, i64, self._locate(index), self.buffer)
+
+    def reach(self, index: Sequence[Value], type: DataType | None, access: Access) -> Any:
+        return access(self._locate(index))
 
     def domain(self) -> Domain:
         bounds = [(low, low + n if low else n) for low, n in zip(self.origin, self.shape, strict=True)]
@@ -203,6 +225,7 @@ class SplitCells(Cells):
         self.parts, self.element_shape = parts, element_shape
         self.first = next(iter(parts.values()))
         self.dtype, self.shape, self.origin = self.first.dtype, self.first.shape, self.first.origin
+        self.holds_lists = self.first.holds_lists
         self.allocations = [allocation for part in parts.values() for allocation in part.allocations]
         self.buffers = [buffer for part in parts.values() for buffer in part.buffers]
 
@@ -226,6 +249,14 @@ class SplitCells(Cells):
 
     def store(self, index: Sequence[Value], value: Value) -> None:
         self._route(index, self.dtype, lambda part, cell: part.store(cell, value))
+
+    def store_if(self, guard: Guard, index: Sequence[Value], value: Value) -> None:
+        rank = len(self.shape)
+        component = tuple(entry.attr if entry.op is ops.CONST else -1 for entry in index[rank:])
+        if component in self.parts:
+            self.parts[component].store_if(guard, index[:rank], value)
+        else:
+            super().store_if(guard, index, value)
 
     def atomic(self, combine: Op, index: Sequence[Value], value: Value) -> Value:
         return self._route(index, self.dtype, lambda part, cell: part.atomic(combine, cell, value))

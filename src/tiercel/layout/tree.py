@@ -116,6 +116,9 @@ class Node:
     def require_room_for_nodes(self) -> None:
         """Raises if it is of a kind that holds only fields."""
 
+    def require_room_for(self, leaf: Leaf) -> None:
+        """Raises if it cannot hold this field."""
+
     def nodes(self) -> Iterator[Node]:
         yield self
         for child in self.children:
@@ -185,6 +188,8 @@ class Leaf:
     arranged: Any
     adapt: Callable[[Cells], Cells] | None = None
     """Gives its cells another indexing, as the order of a mesh does."""
+    has_derivatives = True
+    """Whether it may, if it holds floats."""
 
     def __init__(self, dtype: DataType, element_shape: tuple[int, ...] = (), name: str = "") -> None:
         self.dtype, self.element_shape, self.name = dtype, element_shape, name
@@ -205,15 +210,22 @@ class Leaf:
         return self.parts.get(component, self)
 
     def place(self, node: Node, origin: Sequence[int] = ()) -> None:
+        self.require_fits(node, origin)
+        self.settle(node, origin)
+        node.children.append(self)
+
+    def require_fits(self, node: Node, origin: Sequence[int]) -> None:
         if self.node or self.parts:
             raise TaichiRuntimeError("this field is placed already: give it either a shape or one call of place()")
         if origin and len(origin) != len(node.shape):
             raise TaichiRuntimeError(f"the offset {tuple(origin)} needs one entry for each axis of shape {node.shape}")
         node.tree.require_open()
+        node.require_room_for(self)
+
+    def settle(self, node: Node, origin: Sequence[int]) -> None:
         self.rank = node.tree.leaf_count
         node.tree.leaf_count += 1
         node.tree.members.append(weakref.ref(self))
-        node.children.append(self)
         self.node, self.origin = node, tuple(origin)
 
     def home(self) -> Node:

@@ -25,7 +25,17 @@ class Backend:
         return found
 
 
-_ON_HOST = frozenset({Extension.data64, Extension.adstack, Extension.assertion, Extension.extfunc, Extension.sparse})
+_ON_HOST = frozenset(
+    {
+        Extension.data64,
+        Extension.adstack,
+        Extension.assertion,
+        Extension.extfunc,
+        Extension.sparse,
+        Extension.quant,
+        Extension.quant_basic,
+    }
+)
 
 BACKENDS = {
     HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),

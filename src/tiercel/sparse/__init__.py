@@ -9,6 +9,7 @@ from typing import Any
 from tiercel.errors import TaichiTypeError
 from tiercel.lang.snode import axes, root
 from tiercel.lang.struct import Struct
+from tiercel.layout.quant.leaves import QuantArray
 from tiercel.layout.sparse.host import active_count
 from tiercel.layout.sparse.nodes import placement_of
 
@@ -27,4 +28,5 @@ def usage(x: Any) -> float:
     if not hasattr(x, "snode"):
         raise TaichiTypeError(f"usage() takes a field, not a value of type {type(x).__name__}")
     node = x.snode._node
+    node = node.owner if isinstance(node, QuantArray) else node
     return active_count(placement_of(node)) / math.prod(node.shape) if node.tree.layout else 1.0

@@ -11,6 +11,7 @@ from tiercel.lang.arguments import ArgPackType as argpack
 from tiercel.lang.array_arguments import NdarrayType
 from tiercel.lang.matrix_types import MatrixType, VectorType
 from tiercel.lang.struct import StructType as struct
+from tiercel.types import quant
 
 float16, float32, float64 = f16, f32, f64
 int8, int16, int32, int64 = i8, i16, i32, i64

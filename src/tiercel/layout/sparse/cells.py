@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from tiercel.ir import Buffer, DataType, Op, Value, builder, ops
 from tiercel.ir.types import Number, i32, i64, u1
-from tiercel.layout.cells import Cells, Index, component_of
+from tiercel.layout.cells import Access, Cells, Index, component_of
 from tiercel.layout.domains import Domain
 from tiercel.layout.sparse import host
 from tiercel.layout.sparse.loops import ActiveCells
 from tiercel.layout.sparse.placement import Placement
 from tiercel.layout.sparse.walker import walker
-
-Access = Callable[[list[Value]], Value | None]
 
 
 class SparseCells(Cells):
@@ -75,6 +73,9 @@ class SparseCells(Cells):
         )
         return found
 
+    def reach(self, index: Sequence[Value], type: DataType | None, access: Access) -> Any:
+        return self._access(index, type, access, writes=True)
+
     def domain(self) -> Domain:
         return ActiveCells(self.place, self.origin)
 
@@ -112,7 +113,14 @@ class SparseCells(Cells):
             if any(after for _, after in padding):
                 values = np.pad(values, padding + [(0, 0)] * len(element_shape))
             values = self._tiled(values)[tiles].reshape((len(blocks), math.prod(grid.extents.values()), *element_shape))
-        values = values.astype(self.dtype.numpy, copy=False)
+        self._put(blocks, tiles, values.astype(self.dtype.numpy, copy=False), component)
+
+    def transform(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+        blocks, tiles = host.active_blocks(self.place)
+        self._put(blocks, tiles, function(np.asarray(self.place.store.in_use(self.buffer))[blocks]), ())
+
+    def _put(self, blocks: NDArray[Any], tiles: host.Tiles, values: NDArray[Any], component: Index) -> None:
+        element_shape = self.element_shape[len(component) :]
         if (active := host.active_cells(self.place, blocks, tiles)) is not None:
             values = np.where(active.reshape(active.shape + (1,) * len(element_shape)), values, values.dtype.type(0))
         target = component_of(self.place.store.in_use(self.buffer), component)
