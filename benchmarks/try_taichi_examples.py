@@ -16,7 +16,7 @@ from pathlib import Path
 from taichi_examples import installed_examples
 
 LEFT_OUT = {"patterns": "is a library", "taichi_ngp": "downloads a model"}
-LENIENT = ("eulerfluid2d", "diff_sph")  # They index outside their fields.
+LENIENT = ("eulerfluid2d", "diff_sph", "differential_evolution")  # They index outside their fields.
 SECONDS = 900
 
 

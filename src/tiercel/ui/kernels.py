@@ -11,7 +11,7 @@ from tiercel.ui.host_kernel import HostKernel, ScalarHostKernel
 vec2, vec3 = ti.types.vector(2, ti.f32), ti.types.vector(3, ti.f32)
 Strips, Picture = ti.types.ndarray(ti.u32, 3), ti.types.ndarray(ti.u32, 2)
 Points, Sizes, Colours = ti.types.ndarray(vec2, 1), ti.types.ndarray(ti.f32, 1), ti.types.ndarray(ti.u32, 1)
-Channel, Vectors = ti.types.ndarray(ndim=2), ti.types.ndarray(vec3, 1)
+Channel, Vectors, Batches = ti.types.ndarray(ndim=2), ti.types.ndarray(vec3, 1), ti.types.ndarray(ti.i32, 2)
 
 
 @ti.func
@@ -38,19 +38,28 @@ def between(low, high, count):
 
 
 @ScalarHostKernel
-def draw_circles(strips: Strips, scale: vec2, centres: Points, radii: Sizes, colours: Colours):
+def draw_circles(batches: Batches, strips: Strips, scale: vec2, centres: Points, radii: Sizes, colours: Colours):
+    """`batches` has room for each thread to list some circles."""
     count, width, height = strips.shape
     for strip in range(count):
-        for k in range(centres.shape[0]):
-            x, y = centres[k] * scale - vec2(strip * width, 0)
-            radius = own_or_shared(radii, k)
-            if -radius < x < width + radius:
-                colour = own_or_shared(colours, k)
+        corner, k = vec2(strip * width, 0), 0
+        while k < centres.shape[0]:
+            # Whether a circle touches this strip is a toss-up, so those that do are listed without a branch.
+            listed, end = 0, ti.min(k + batches.shape[1], centres.shape[0])
+            for candidate in range(k, end):
+                batches[strip, listed] = candidate
+                off_centre = ti.abs(centres[candidate].x * scale.x - corner.x - width / 2)
+                listed += ti.cast(off_centre < width / 2 + own_or_shared(radii, candidate), ti.i32)
+            for place in range(listed):
+                chosen = batches[strip, place]
+                x, y = centres[chosen] * scale - corner
+                radius, colour = own_or_shared(radii, chosen), own_or_shared(colours, chosen)
                 left, right = between(x - radius, x + radius, width)
                 bottom, top = between(y - radius, y + radius, height)
                 for i in range(left, right):
                     for j in range(bottom, top):
                         strips[strip, i, j] = blend(strips[strip, i, j], colour, radius - vec2(i - x, j - y).norm())
+            k = end
 
 
 @ScalarHostKernel

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from functools import lru_cache
+import struct
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from tiercel.ui.host_kernel import device
 from tiercel.ui.pixels import Picture, peek
 
 _MOST_STRIPS = 8  # Each thread looks at every shape, so more of them gain little.
-_MOST_WAITING = 4096
+_BATCH = 1024
+_STROKE = struct.Struct("6d")  # Both ends, the radius and the colour.
+_MOST_WAITING = 4096 * _STROKE.size
 _BASELINE, _EM = 0.8, 0.88  # In font sizes.
 _WIDE_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")
 
@@ -26,9 +29,10 @@ class Raster:
         count = min(device().threads, _MOST_STRIPS)
         self._strips = np.zeros((count, -(-width // count), height), np.uint32)
         self._picture = self._strips.reshape(-1, height)[:width]
+        self._batches = np.zeros((count, _BATCH), np.int32)
         self._background: int | None = None
         """A colour that the picture is still to be filled with."""
-        self._waiting: list[tuple[float, float, float, float, float, int]] = []
+        self._waiting = bytearray()
         """Single lines and circles. They are drawn together, which is much faster than a launch for each."""
 
     def clear(self, colour: int) -> None:
@@ -47,23 +51,25 @@ class Raster:
             self._picture.fill(self._background)
             self._background = None
         if self._waiting:
-            rows, self._waiting = np.array(self._waiting), []
+            rows, self._waiting = np.frombuffer(self._waiting).reshape(-1, 6), bytearray()
             self.lines(rows[:, :2], rows[:, 2:4], rows[:, 4], rows[:, 5])
         return self._picture
 
     def circle(self, centre: Any, radius: float, colour: int) -> None:
         # A circle is measured from the corners of pixels, and a line from their centres.
-        point = centre[0] + 0.5 / self.size[0], centre[1] + 0.5 / self.size[1]
-        self.line(point, point, radius, colour)
+        x, y = centre[0] + 0.5 / self.size[0], centre[1] + 0.5 / self.size[1]
+        self._queue(_STROKE.pack(x, y, x, y, radius, single_colour(colour)))
 
     def line(self, begin: Any, end: Any, radius: float, colour: int) -> None:
-        ends = float(begin[0]), float(begin[1]), float(end[0]), float(end[1])
-        self._waiting.append((*ends, float(radius), single_colour(colour)))
+        self._queue(_STROKE.pack(begin[0], begin[1], end[0], end[1], radius, single_colour(colour)))
+
+    def _queue(self, stroke: bytes) -> None:
+        self._waiting += stroke
         if len(self._waiting) == _MOST_WAITING:
             self.picture()
 
     def circles(self, centres: Any, radius: Any, colour: Any) -> None:
-        self._draw(kernels.draw_circles, [centres], radius, colour)
+        self._draw(partial(kernels.draw_circles, self._batches), [centres], radius, colour)
 
     def lines(self, begins: Any, ends: Any, radius: Any, colour: Any) -> None:
         self._draw(kernels.draw_lines, [begins, ends], radius, colour)
