@@ -54,9 +54,17 @@ def frames_of_window(state):
         yield window
 
 
+def frames_of_image(state):
+    window = ti.ui.Window("puppet", SIZE)
+    while True:
+        window.get_canvas().set_image(np.ones((*SIZE, 3)) * (1, 0, 0))
+        window.show()
+        yield window
+
+
 def main(kind):
     state = {"events": [], "click": (-1, -1), "slider": 0.0, "pushes": 0}
-    frames = {"GUI": frames_of_gui, "Window": frames_of_window}[kind](state)
+    frames = {"GUI": frames_of_gui, "Window": frames_of_window, "image": frames_of_image}[kind](state)
     for _ in sys.stdin:
         window = next(frames)
         state |= {"w": window.is_pressed("w"), "cursor": window.get_cursor_pos(), "running": window.running}

@@ -14,7 +14,8 @@ from PIL import ImageGrab
 
 WIDTH, HEIGHT = 400, 300
 RED, GREEN, BLUE, BACKGROUND = (255, 0, 0), (0, 255, 0), (0, 0, 255), (32, 32, 32)
-PATIENCE = 25
+PATIENCE = 60
+NO_VULKAN = {"VK_ICD_FILENAMES": "none", "VK_DRIVER_FILES": "none"}
 # In pixels from the top left: where the slider's track begins and ends, its height, and a point on the button.
 WIDGETS = {"GUI": ((208, 392), 22, (300, 45)), "Window": ((215, 331), 36, (218, 59))}
 
@@ -111,12 +112,18 @@ def use_keys_mouse_and_widgets(user, kind):
 
 def test_gui_works_with_no_gpu_driver(display):
     pytest.importorskip("tkinter")
-    with user_of("GUI", display, VK_ICD_FILENAMES="none", VK_DRIVER_FILES="none") as user:
+    with user_of("GUI", display, **NO_VULKAN) as user:
         use_keys_mouse_and_widgets(user, "GUI")
         user.do("click", 4)
         user.sees(lambda state: ["Move", "Wheel"] in state["events"])
         user.do("windowclose", user.window)
         assert user.sees(lambda state: not state["running"])["events"][-1] == ["Press", "WMClose"]
+
+
+def test_window_shows_an_image_with_opengl_or_no_driver(display):
+    pytest.importorskip("tkinter")
+    with user_of("image", display, **NO_VULKAN) as user:
+        user.sees_pixels({(100, 75): RED})
 
 
 def test_window_works_and_moves_its_camera(display, gpu_driver):

@@ -67,6 +67,19 @@ def test_an_image_is_stretched_and_saved_upright(window):
         assert (saved.size, saved.getpixel((10, 10))) == ((WIDTH, HEIGHT), (255, 0, 0))
 
 
+def test_an_image_of_the_windows_size_is_the_same_with_and_without_widgets_over_it(window):
+    image = np.random.default_rng(0).integers(256, size=(WIDTH, HEIGHT, 3), dtype=np.uint8)
+    frames = []
+    for has_widgets in False, True, True:
+        window.get_canvas().set_image(image)
+        if has_widgets:
+            with window.get_gui().sub_window("panel", 0, 0, 0.5, 1):
+                pass
+        frames.append(np.rint(255 * window.get_image_buffer_as_numpy()[..., :3]))
+        window.show()
+    assert (frames[0] == image).all() and (frames[-1] == image)[62:].all() and (frames[-1] != image).any()
+
+
 def test_spheres_have_their_size_light_and_depth(window, scene):
     scene.ambient_light((0, 0.25, 0))
     scene.point_light((0, 0, 100), RED)

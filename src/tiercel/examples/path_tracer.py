@@ -18,7 +18,7 @@ light, image = (ti.Vector.field(3, float, (SIZE, SIZE)) for _ in range(2))
 @ti.kernel
 def arrange():
     for k in balls:  # As the seeds of a sunflower.
-        angle, distance, radius = 2.39996 * k, 0.62 * ti.sqrt(k + 5.0), 0.25 + 0.2 * ti.cos(1.7 * k) ** 2
+        angle, distance, radius = 2.39996 * k, 0.58 * ti.sqrt(k + 16.0), 0.25 + 0.2 * ti.cos(1.7 * k) ** 2
         balls[k].centre = distance * ti.cos(angle), radius, distance * ti.sin(angle)
         balls[k].radius, balls[k].finish = radius, METAL if k % 3 == 0 else PAINT
         balls[k].colour = 0.52 + 0.42 * ti.cos(0.9 * k + vec3(0, 2, 4))

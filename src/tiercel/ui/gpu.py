@@ -25,6 +25,11 @@ def gpu_device() -> Any:
     return adapter.request_device_sync()
 
 
+def is_opengl() -> bool:
+    """It is wgpu's last resort. It draws, but can neither paint a window nor give depths back."""
+    return bool(gpu_device().adapter.info["backend_type"].startswith("OpenGL"))
+
+
 def check_ggui_availability() -> None:
     """Raises an error that says what to install, unless `ti.ui` can draw."""
     gpu_device()

@@ -58,6 +58,9 @@ class Gui:
             self._is_open, self._opened_at = True, now
         return imgui
 
+    def _has_widgets(self) -> bool:
+        return self._is_open or self._has_drawing
+
     def _finish(self) -> None:
         if self._is_open:
             while self._depth:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.ui.displays.display import Rows
-from tiercel.ui.gpu import gpu_device
+from tiercel.ui.gpu import NoDriverError, gpu_device, is_opengl
 from tiercel.ui.pixels import Picture
 from tiercel.ui.shapes import Frame, Shapes
 
@@ -166,4 +166,6 @@ class Renderer:
 
     def depths(self) -> NDArray[np.float32]:
         """Indexed [x, y] from the lower left."""
+        if is_opengl():
+            raise NoDriverError("OpenGL cannot read depths: install a Vulkan driver (apt install mesa-vulkan-drivers)")
         return np.ascontiguousarray(self._read(self._depth, np.float32)[::-1, :, 0].T)

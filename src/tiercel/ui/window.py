@@ -11,13 +11,13 @@ from tiercel.tools.image import FilePath
 from tiercel.ui import pixels
 from tiercel.ui.canvas import Canvas
 from tiercel.ui.displays import GLFW, TK
-from tiercel.ui.displays.display import Request
+from tiercel.ui.displays.display import Request, Rows
 from tiercel.ui.events import EXIT, MOTION, Event
 from tiercel.ui.imgui import Gui
 from tiercel.ui.renderer import Renderer
 from tiercel.ui.scene import Scene
 from tiercel.ui.screen import Screen, Windowed, window_size
-from tiercel.ui.shapes import Frame
+from tiercel.ui.shapes import Frame, Shapes
 
 
 class Window(Windowed):
@@ -60,7 +60,7 @@ class Window(Windowed):
 
     def show(self) -> None:
         """Shows the frame, takes in events, and starts the next frame."""
-        self._screen.show(lambda: self._rendered().colours())
+        self._screen.show(self._colours)
         self._frame.clear()
         self._scene._clear()
         if self._gui:
@@ -79,13 +79,21 @@ class Window(Windowed):
         self._frame.is_read = self._is_hidden
         return self._renderer
 
+    def _colours(self) -> Rows:
+        """An image of the window's size with nothing over it, as many programs draw, needs no GPU."""
+        top = self._frame.layers[-1] if self._frame.layers and not (self._gui and self._gui._has_widgets()) else None
+        if top is None or isinstance(top, Shapes) or top.shape != self._screen.size:
+            return self._rendered().colours()
+        self._frame.is_read = self._is_hidden
+        return pixels.upright(top)
+
     def save_image(self, filename: FilePath) -> None:
         """Saves what has been drawn since the last `show`."""
-        pixels.save(self._rendered().colours(), filename)
+        pixels.save(self._colours(), filename)
 
     def get_image_buffer_as_numpy(self) -> NDArray[np.float32]:
         """RGBA from 0 to 1, indexed [x, y, channel]."""
-        return pixels.as_floats(self._rendered().colours())
+        return pixels.as_floats(self._colours())
 
     def get_depth_buffer_as_numpy(self) -> NDArray[np.float32]:
         """Indexed [x, y]. It is 1 at the camera's near plane, and 0 at the far one and where there is nothing."""

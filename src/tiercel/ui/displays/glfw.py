@@ -8,7 +8,7 @@ from typing import Any
 from tiercel.extras import require
 from tiercel.ui import events
 from tiercel.ui.displays.display import Display, NoDisplayError, Request, Rows
-from tiercel.ui.gpu import NoDriverError, gpu_device
+from tiercel.ui.gpu import NoDriverError, is_opengl
 
 _BUTTONS = {1: events.LMB, 2: events.RMB, 3: events.MMB}
 _KEYS = {"Enter": events.RETURN, "Backspace": events.BACKSPACE}
@@ -24,7 +24,8 @@ class GlfwDisplay(Display):
             if not glfw.init():
                 raise NoDisplayError("GLFW cannot reach the display")
         try:
-            gpu_device()
+            if is_opengl():  # wgpu would abort the process.
+                raise NoDisplayError("the only GPU driver is OpenGL")
         except NoDriverError as error:
             raise NoDisplayError(str(error)) from None
         self._canvas = require("rendercanvas.glfw", "ui").RenderCanvas(

@@ -80,7 +80,8 @@ class TkDisplay(Display):
         self.inputs.add(events.MOTION, events.WHEEL, (0, event.delta * (events.WHEEL_NOTCH if counts_notches else 1)))
 
     def present(self, rows: Rows) -> None:
-        self._photo.paste(Image.fromarray(rows).convert("RGB").resize(self._extent, Image.Resampling.NEAREST))
+        image = Image.frombytes("RGB", (rows.shape[1], rows.shape[0]), rows.data, "raw", "RGBX")
+        self._photo.paste(image if image.size == self._extent else image.resize(self._extent, Image.Resampling.NEAREST))
 
     def poll(self) -> None:
         try:
