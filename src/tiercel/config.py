@@ -79,7 +79,7 @@ WITHOUT_EFFECT: dict[str, Any] = {
 
 
 def default_cache_folder() -> Path:
-    if base := os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA"):
+    if base := os.environ.get("XDG_CACHE_HOME") or (sys.platform == "win32" and os.environ.get("LOCALAPPDATA")):
         return Path(base, "tiercel")
     return Path(os.path.expanduser("~"), "Library/Caches" if sys.platform == "darwin" else ".cache", "tiercel")
 
@@ -125,7 +125,7 @@ class Config:
 
     @property
     def cache_folder(self) -> Path:
-        return Path(self.offline_cache_file_path or default_cache_folder())
+        return Path(os.path.expanduser(self.offline_cache_file_path) or default_cache_folder())
 
 
 _DEFAULTS = {field.name: field.default for field in dataclasses.fields(Config)} | WITHOUT_EFFECT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -66,16 +67,23 @@ class _Importer:
 _importer: Any = _Importer()
 
 
+def stand_in(name: str) -> None:
+    """Replaces the module that is being imported under one of those names."""
+    install()
+    sys.modules[name] = _resolve(name)
+
+
 def install() -> None:
     """From now on `import taichi`, `import gstaichi` and `import quadrants` give Tiercel.
 
-    Modules that have imported the real one already keep it.
+    That holds in the children that `multiprocessing` spawns too. Modules that have imported the real one keep it.
     """
     if _importer in sys.meta_path:
         return
     for name in [name for name in sys.modules if name.partition(".")[0] in NAMES]:
         del sys.modules[name]
     sys.meta_path.insert(0, _importer)
+    sys.path.insert(1, os.path.join(os.path.dirname(__file__), "inherited"))  # Scripts expect their own folder first.
     for path, module in _inner.items():  # So that `ti.types.primitive_types` needs no import of its own.
         parent, _, name = path.rpartition(".")
         if parent and parent not in _inner:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 import threading
 import weakref
@@ -18,6 +17,7 @@ from tiercel.ir.types import f16, f32, f64, i32, i64
 from tiercel.layout.allocation import Allocation, freed
 from tiercel.runtime import backends, log
 from tiercel.runtime.timeline import Timeline
+from tiercel.targets.cpu.system import hold_over_forks
 from tiercel.targets.device import Device, Storage
 
 if TYPE_CHECKING:
@@ -131,8 +131,7 @@ lock = threading.RLock()
 """Held while a program starts or ends, while a tree is frozen, and while a kernel is compiled."""
 _running: Program | None = None
 _recursion_limits: list[int] = []
-if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that it does not have.
-    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+hold_over_forks(lock)
 
 
 @contextmanager

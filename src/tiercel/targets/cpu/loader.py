@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 import sys
 import weakref
 from collections.abc import Iterable, Mapping
@@ -12,13 +11,12 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from tiercel.targets.cpu.system import hold_over_forks
+
 # LLVM keeps 10 kB for each library that it has unloaded, until the whole JIT goes with the last of its libraries.
 _LIBRARIES_IN_A_JIT = 64
 _numbers = itertools.count()
-
-if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that it does not have.
-    _lock = llvm.ffi.lib._lock._lock
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+hold_over_forks(llvm.ffi.lib._lock._lock)
 
 
 @functools.lru_cache(maxsize=1)

@@ -20,6 +20,7 @@ _OUR_THREADS_HAVE = 64 << 20  # The locals, and the deepest recursion of the lar
 _SAVED_REGISTERS = 256
 _MOST_SPILLED = 16 << 10
 _starting = threading.RLock()
+system.hold_over_forks(_starting)
 
 
 def _locals(block: Block, lanes: int = 1) -> int:

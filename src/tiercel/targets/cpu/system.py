@@ -9,6 +9,7 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 YIELD_FUNCTION = "yield_processor"
 
@@ -30,6 +31,12 @@ def openmp_team(library: ctypes.CDLL) -> ctypes.Array[ctypes.c_uint64] | None:
     if not all(hasattr(library, name) for name in names):
         return None
     return (ctypes.c_uint64 * len(names))(*(address_of(getattr(library, name)) for name in names))
+
+
+def hold_over_forks(lock: Any) -> None:
+    """A child would otherwise wait for ever for a thread that it does not have. Later locks are taken first."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 
 def usable_cores() -> int:

@@ -6,22 +6,26 @@ import contextlib
 import functools
 import hashlib
 import os
-import sys
+import re
 import tempfile
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import llvmlite
 
 _SUFFIX = ".code"
 _DIGEST_SIZE = 32
-_COMPILER_FOLDERS = ("ir", "numerics", "passes", "targets")
+_OUR_NAMES = re.compile(r"([0-9a-f]{64}|partial-\w{8})\.code")
+_COMPILER_FOLDERS = ("ir", "numerics", "layout", "passes", "targets")
+_TRIMS_PER_FILLING = 16
 
 
 @functools.cache
 def _compiler_fingerprint() -> bytes:
     """Changes with any file that takes part in turning IR into machine code."""
-    facts: list[object] = [sys.implementation.cache_tag, llvmlite.__version__]
+    # The suffixes name Python's ABI. Some package managers give all files one time, but each version its own path.
+    facts: list[object] = [EXTENSION_SUFFIXES, llvmlite.__version__, __file__]
     for folder in _COMPILER_FOLDERS:
         for parent, _, names in sorted(os.walk(Path(__file__).parents[2] / folder)):
             sources = [(name, os.stat(os.path.join(parent, name))) for name in sorted(names) if name.endswith(".py")]
@@ -31,20 +35,21 @@ def _compiler_fingerprint() -> bytes:
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
     """The files of the cache, and no others."""
-    return [entry for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
+    return [entry for entry in os.scandir(folder) if _OUR_NAMES.fullmatch(entry.name)]
 
 
 class DiskCache:
     def __init__(self, folder: Path | None, most_bytes: int) -> None:
         self.folder = folder
         self.most_bytes = most_bytes
-        self._trimmed = False
+        self._room = 0
+        """Bytes that may be written before the folder is trimmed again."""
 
     def get(self, describe: Callable[[], str], make: Callable[[], bytes]) -> bytes:
         """What `make` gives. `describe` must say all that it depends on, apart from the compiler itself."""
         if self.folder is None:
             return make()
-        key = hashlib.sha256(_compiler_fingerprint() + describe().encode())
+        key = hashlib.sha256(_compiler_fingerprint() + describe().encode(errors="surrogatepass"))
         path = self.folder / (key.hexdigest() + _SUFFIX)
         payload = self._read(path)
         if payload is None:
@@ -73,22 +78,31 @@ class DiskCache:
 
     def _write(self, path: Path, payload: bytes) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self._trimmed:
-            self._trimmed = True
-            self._trim(path.parent)
+        size = _DIGEST_SIZE + len(payload)
+        if size > self.most_bytes:
+            return
+        if size > self._room:
+            self._room = max(size, self.most_bytes // _TRIMS_PER_FILLING)
+            _trim(path.parent, self.most_bytes - self._room)
+        self._room -= size
         handle, partial = tempfile.mkstemp(_SUFFIX, "partial-", path.parent)
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(self._seal(path, payload) + payload)
             os.replace(partial, path)
-        except OSError:
+        except BaseException:
             os.unlink(partial)
             raise
 
-    def _trim(self, folder: Path) -> None:
-        files = [(entry.stat(), entry.path) for entry in entries(folder)]
-        room = self.most_bytes
-        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
-            room -= status.st_size
-            if room < 0:
+
+def _trim(folder: Path, room: int) -> None:
+    """Other processes may be removing the same files."""
+    files = []
+    for entry in entries(folder):
+        with contextlib.suppress(OSError):
+            files.append((entry.stat(), entry.path))
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
+        room -= status.st_size
+        if room < 0:
+            with contextlib.suppress(OSError):
                 os.unlink(path)
