@@ -69,7 +69,8 @@ def mix(x: Any, y: Any, a: Any) -> Any:
 
 
 def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
-    return ops.max(xmin, ops.min(xmax, x))
+    """`xmax` wins if the bounds cross, so programs that pass `x` last work too."""
+    return ops.min(xmax, ops.max(xmin, x))
 
 
 def step(edge: Any, x: Any) -> Any:

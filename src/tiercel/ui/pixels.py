@@ -69,4 +69,5 @@ def save(rows: Rows, file: FilePath) -> None:
 
 def as_floats(rows: Rows) -> NDArray[np.float32]:
     """[x, y, channel] from 0 to 1."""
-    return np.divide(rows[::-1].swapaxes(0, 1), np.float32(255), order="C")
+    turned = np.ascontiguousarray(rows.view(np.uint32)[::-1].swapaxes(0, 1))  # Whole pixels move faster than bytes.
+    return np.divide(turned.view(np.uint8), np.float32(255))

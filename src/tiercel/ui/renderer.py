@@ -140,8 +140,10 @@ class Renderer:
     def _draw_shapes(self, drawing: Any, shapes: Shapes, number: int, first_index: int) -> None:
         drawing.set_pipeline(_pipeline(shapes.kind, is_3d=shapes.stage.is_3d))
         drawing.set_bind_group(0, self._buffer_group, [number * _DRAW.size])
-        if shapes.indices is None or shapes.kind == "lines":
-            drawing.draw(6 * len(shapes.points if shapes.indices is None else shapes.indices))
+        if shapes.indices is None:
+            drawing.draw(3 * len(shapes.points))
+        elif shapes.kind == "lines":
+            drawing.draw(6 * len(shapes.indices))
         else:
             drawing.draw_indexed(shapes.indices.size, len(shapes.transforms) // 4, first_index)
 

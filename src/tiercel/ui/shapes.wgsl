@@ -41,6 +41,12 @@ fn corner(vertex: u32) -> vec2f {
     return 2.0 * vec2f(f32((0x16u >> k) & 1u), f32((0x34u >> k) & 1u)) - 1.0;
 }
 
+// Three make a triangle around the unit circle, which is half the work of a square.
+fn around(vertex: u32) -> vec2f {
+    let k = vertex % 3u;
+    return vec2f(1.7321 * (f32(k) - 1.0), select(-1.0, 2.0001, k == 1u));
+}
+
 struct Surface {
     @builtin(position) clip: vec4f,
     @location(0) colour: vec4f,
@@ -94,8 +100,8 @@ fn line_fragment(in: Flat) -> @location(0) vec4f {
 
 @vertex
 fn disc_vertex(@builtin(vertex_index) vertex: u32) -> Flat {
-    let k = vertex / 6u;
-    let spot = corner(vertex);
+    let k = vertex / 3u;
+    let spot = around(vertex);
     let reach = 2.0 * row(draw.extras, k).x * draw.pixels.y / draw.pixels.xy;
     return Flat(draw.projection * row(draw.points, k) + vec4f(spot * reach, 0.0, 0.0), row(draw.colours, k), spot);
 }
@@ -106,7 +112,7 @@ fn disc_fragment(in: Flat) -> @location(0) vec4f {
     return vec4f(in.colour.rgb, select(in.colour.a, 0.0, outside));
 }
 
-// A sphere is a square that faces the eye. Each of its pixels traces a ray.
+// A sphere is a triangle that faces the eye. Each of its pixels traces a ray.
 struct Billboard {
     @builtin(position) clip: vec4f,
     @location(0) @interpolate(flat) colour: vec4f,
@@ -120,14 +126,14 @@ fn ray_to(position: vec3f) -> vec3f {
 
 @vertex
 fn sphere_vertex(@builtin(vertex_index) vertex: u32) -> Billboard {
-    let k = vertex / 6u;
+    let k = vertex / 3u;
     let centre = (draw.view * row(draw.points, k)).xyz;
     let radius = row(draw.extras, k).x;
     let ahead = ray_to(centre);
     let right = unit(cross(ahead, vec3f(0.0, 1.0, 0.0)));
     // In perspective, the outline of a near sphere is wider than its equator.
     let nearness = select(radius * radius / dot(centre, centre), 0.0, draw.projection[3].w == 1.0);
-    let spot = corner(vertex) * select(radius * inverseSqrt(1.0 - nearness), 0.0, nearness >= 1.0);
+    let spot = around(vertex) * select(radius * inverseSqrt(1.0 - nearness), 0.0, nearness >= 1.0);
     let offset = spot.x * right + spot.y * cross(right, ahead);
     return Billboard(draw.projection * vec4f(centre + offset, 1.0), row(draw.colours, k), vec4f(centre, radius), offset);
 }
