@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.special as special
 from measure_errors import ABSOLUTE_BOUND, CASES, F32, F64, apply, draw, errors
+from measure_fast_errors import FAST
 
 import tiercel as ti
 from tiercel import libdevice
@@ -166,24 +167,25 @@ def ulp(x):
     return np.spacing(np.abs(x).astype(F32))
 
 
-@pytest.mark.parametrize(
-    ("name", "reference", "low", "high", "bound"),
-    [
-        ("fast_sinf", np.sin, -np.pi, np.pi, lambda x, y: 2**-21.41),
-        ("fast_cosf", np.cos, -np.pi, np.pi, lambda x, y: 2**-21.19),
-        ("fast_tanf", np.tan, -1.5, 1.5, lambda x, y: 4 * ulp(y)),
-        ("fast_tanhf", np.tanh, -9, 9, lambda x, y: 2**-11 * np.abs(y)),
-        ("fast_expf", np.exp, -80, 80, lambda x, y: (2.5 + np.floor(1.173 * np.abs(x))) * ulp(y)),
-        ("fast_exp10f", special.exp10, -35, 35, lambda x, y: (2.5 + np.floor(2.97 * np.abs(x))) * ulp(y)),
-        ("fast_logf", np.log, 0.01, 50, lambda x, y: 3 * ulp(y)),
-        ("fast_log2f", np.log2, 0.01, 50, lambda x, y: 2 * ulp(y)),
-        ("fast_log10f", np.log10, 0.01, 50, lambda x, y: 2 * ulp(y)),
-    ],
-)
-def test_fast_variants(name, reference, low, high, bound, rng):
-    x = np.append(rng.uniform(low, high, 50_000), NAN).astype(F32)
+FAST_BOUNDS = {
+    "fast_sinf": lambda x, y: 2**-21.41,
+    "fast_cosf": lambda x, y: 2**-21.19,
+    "fast_tanf": lambda x, y: 4 * ulp(y),
+    "fast_tanhf": lambda x, y: 2**-11 * np.abs(y),
+    "fast_expf": lambda x, y: (2.5 + np.floor(1.173 * np.abs(x))) * ulp(y),
+    "fast_exp10f": lambda x, y: (2.5 + np.floor(2.97 * np.abs(x))) * ulp(y),
+    "fast_logf": lambda x, y: 3 * ulp(y),
+    "fast_log2f": lambda x, y: 2 * ulp(y),
+    "fast_log10f": lambda x, y: 2 * ulp(y),
+}
+
+
+@pytest.mark.parametrize("name", FAST_BOUNDS)
+def test_fast_variants(name, rng):
+    reference, span = FAST[name]
+    x = np.append(rng.uniform(*span, 50_000), NAN).astype(F32)
     got, true = apply(getattr(libdevice, name), F32, x), reference(x.astype(F64))
-    assert np.all((np.abs(got - true) <= bound(x, true))[:-1])
+    assert np.all((np.abs(got - true) <= FAST_BOUNDS[name](x, true))[:-1])
     assert np.isnan(got[-1])
 
 
