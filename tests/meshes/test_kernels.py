@@ -1,4 +1,5 @@
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -203,6 +204,20 @@ def test_misuse_is_explained(solid):
     for name in ("x", "id", "cells", "place"):
         with pytest.raises(ti.TaichiSyntaxError, match="is taken"):
             mesh.verts.place({name: float})
+
+
+def test_a_pickle_outlives_its_program(solid):
+    mesh, points, tetrahedra = solid()
+    saved = pickle.dumps((mesh.verts.x, mesh))
+    ti.init()
+    x, mesh = pickle.loads(saved)
+
+    @ti.kernel
+    def one_volume(id: int) -> float:
+        return volume(mesh.cells[id])
+
+    assert x is mesh.verts.x
+    np.testing.assert_allclose([one_volume(k) for k in range(48)], volumes(points, tetrahedra), 1e-5)
 
 
 def test_a_dropped_mesh_is_freed(solid):

@@ -1,5 +1,6 @@
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -139,6 +140,7 @@ def test_metadata_of_several_patches(metadata, tmp_path, encoding):
     assert mesh.verts.patch.to_numpy().tolist() == [0, 1, 0, 0]
     assert rows(mesh, "FV") == [[0, 1, 2], [0, 2, 3]]
     assert rows(mesh, "VF") == [[0, 1], [0], [1, 0], [1]]
+    assert rows(pickle.loads(pickle.dumps(mesh)), "VF") == rows(mesh, "VF")
     assert mesh.get_position_as_numpy()[2].tolist() == [1, 1, 0]
 
 

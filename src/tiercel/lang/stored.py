@@ -173,4 +173,6 @@ _LOADERS: dict[str, Callable[..., Any]] = {
     "builder": _builder,
     "grid": _grid,
     "slab": _slab,
+    "mesh": lambda **facts: importlib.import_module("tiercel.meshes.mesh").restore(**facts),
+    "texture": lambda **facts: importlib.import_module("tiercel.textures.texture").restore(**facts),
 }

@@ -24,6 +24,9 @@ class ArrayMetadata(MeshMetadata):
         self._corners: dict[int, Ids] = {self.top: elements}
         self._order = _better_order(positions, elements)
 
+    def source(self) -> dict[str, Any]:
+        return {"positions": self.positions, "elements": self._corners[self.top]}
+
     def count(self, kind: int) -> int:
         return len(self.positions) if kind == VERTEX else len(self.corners(kind)) if kind <= self.top else 0
 

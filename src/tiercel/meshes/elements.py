@@ -59,7 +59,7 @@ class Element(Compound):
         return Element(self._store, self._kind, *parts)
 
     def _form(self) -> Hashable:
-        return id(self._store), self._kind
+        return f"slot in the {PLURALS[self._kind]} at {id(self._store):#x}", "id"  # `print` shows these names.
 
     def _matching(self, value: Any) -> Sequence[Any]:
         if not isinstance(value, Element) or value._form() != self._form():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from tiercel.ir import builder
 from tiercel.ir.types import i32
 from tiercel.lang.creation import _plain_fields, field
 from tiercel.lang.matrix import Layout
+from tiercel.lang.stored import record
 from tiercel.layout.domains import Domain
 from tiercel.meshes import files
 from tiercel.meshes.arrays import ArrayMetadata
@@ -62,7 +64,10 @@ class MeshElementField(Loopable):
         store.attributes[kind] |= made
 
     def __getattr__(self, name: str) -> Any:
-        return object.__getattribute__(self, name) if "_store" not in vars(self) else self.get_member_field(name)
+        return self.get_member_field(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise pickle.PicklingError(f"the {PLURALS[self._kind]} of a mesh cannot be pickled alone: pickle the mesh")
 
     def get_member_field(self, key: str) -> Any:
         return attribute(self._store, self._kind, key)
@@ -101,8 +106,11 @@ class MeshInstance:
 
     def __init__(self, metadata: MeshMetadata) -> None:
         self.metadata = metadata
-        store = Store(metadata)
+        self._store = store = Store(metadata)
         self.verts, self.edges, self.faces, self.cells = (MeshElementField(store, kind) for kind in range(4))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return record("mesh", source=self.metadata.source(), attributes=self._store.attributes)
 
     def get_position_as_numpy(self) -> NDArray[Any]:
         """The positions that it was made from, by id."""
@@ -116,6 +124,12 @@ class MeshInstance:
         relation = self.metadata.relation(source, target)
         ids = relation.values.astype(i32.numpy)
         return ids.reshape(len(relation), -1) if (source, target) in PARTS else (relation.starts.copy(), ids)
+
+
+def restore(source: Mapping[str, Any], attributes: list[dict[str, Any]]) -> MeshInstance:
+    mesh = MeshInstance(PatchedMetadata(source) if "num_patches" in source else ArrayMetadata(**source))
+    mesh._store.attributes = attributes
+    return mesh
 
 
 class Mesh:

@@ -70,6 +70,13 @@ class PatchedMetadata(MeshMetadata):
         for record in _entry(data, "relations", "the top level"):
             source, target = _kind(record, "from_order", "a relation"), _kind(record, "to_order", "a relation")
             self._relations[source, target] = self._by_ids(record, source, target)
+        self._source = {"num_patches": patches, "attrs": {"x": positions}} | {
+            part: [{key: np.array(value) for key, value in record.items()} for record in data[part]]
+            for part in ("elements", "relations")
+        }
+
+    def source(self) -> dict[str, Any]:
+        return self._source
 
     def _by_ids(self, record: Any, source: int, target: int) -> Relation:
         where = f"the relation {LETTERS[source]}{LETTERS[target]}"

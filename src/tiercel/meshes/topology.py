@@ -52,6 +52,10 @@ class MeshMetadata(ABC):
         self._relations: dict[tuple[int, int], Relation] = {}
 
     @abstractmethod
+    def source(self) -> dict[str, Any]:
+        """What it can be made from again."""
+
+    @abstractmethod
     def count(self, kind: int) -> int: ...
 
     @abstractmethod

@@ -15,6 +15,7 @@ from tiercel.lang.creation import ndarray
 from tiercel.lang.field import PlainField
 from tiercel.lang.matrix_types import VectorType
 from tiercel.lang.snode import checked_extents
+from tiercel.lang.stored import record
 from tiercel.textures import kernels
 from tiercel.textures.arguments import Texels
 from tiercel.textures.encoding import encoding_of
@@ -22,7 +23,6 @@ from tiercel.types.formats import Format
 
 _FORMATS: Any = Format
 _WIDEST = {f32: _FORMATS.rgba32f, i32: _FORMATS.rgba32i, u32: _FORMATS.rgba32u}
-_PICKLE_VERSION = 1
 _LONGEST_SIDE = 2**24  # Beyond it, an f32 coordinate cannot tell texels apart.
 
 
@@ -113,7 +113,7 @@ class Texture(Texels):
         return Image.fromarray(self._pixels()).transpose(Image.Transpose.ROTATE_270).convert("RGB")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (_PICKLE_VERSION, self.fmt.name, self.shape, self._words.to_numpy())
+        return record("texture", fmt=self.fmt.name, words=self._words.to_numpy())
 
     def _described(self) -> str:
         return "a texture that is not an argument of the kernel: pass it as a ti.types.texture()"
@@ -122,9 +122,7 @@ class Texture(Texels):
         return f"<ti.Texture of {self.fmt}, {self.shape}>"
 
 
-def _restored(version: int, fmt: str, shape: tuple[int, ...], words: NDArray[Any]) -> Texture:
-    if version != _PICKLE_VERSION:
-        raise TaichiRuntimeError(f"this texture was pickled in format {version}: use the Tiercel that saved it")
-    texture = Texture(_FORMATS[fmt], shape)
+def restore(fmt: str, words: NDArray[Any]) -> Texture:
+    texture = Texture(_FORMATS[fmt], words.shape[:-1])
     texture._words.from_numpy(words)
     return texture
