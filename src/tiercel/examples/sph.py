@@ -52,7 +52,7 @@ def force(p, q, direction, nearness):
 def step(tilt: float):
     crowd.fill(0)
     for p in position:
-        i, j, k = int(position[p])
+        i, j, k = ti.cast(position[p], int)
         place = ti.atomic_add(crowd[i, j, k], 1)
         if place < ROOM:
             members[i, j, k, place] = p

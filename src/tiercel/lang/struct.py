@@ -201,7 +201,7 @@ def _member_type(name: str, annotation: Any) -> Any:
     return annotation
 
 
-def dataclass(cls: type) -> StructType:
+def dataclass(cls: type) -> Any:
     """Makes a struct type from a class: annotations give the members and their defaults, and methods carry over."""
     namespace = getattr(inspect.getmodule(cls), "__dict__", {})
     members = {name: evaluated(written, namespace) for name, written in inspect.get_annotations(cls).items()}

@@ -1,0 +1,52 @@
+# Written by scripts/write_stubs.py.
+from typing import Any
+
+from tiercel._untyped import NDArray as NDArray
+from tiercel._untyped import NdarrayType as NdarrayType
+from tiercel._untyped import Template as Template
+from tiercel._untyped import all_types as all_types
+from tiercel._untyped import argpack as argpack
+from tiercel._untyped import f16 as f16
+from tiercel._untyped import f32 as f32
+from tiercel._untyped import f64 as f64
+from tiercel._untyped import float16 as float16
+from tiercel._untyped import float32 as float32
+from tiercel._untyped import float64 as float64
+from tiercel._untyped import i8 as i8
+from tiercel._untyped import i16 as i16
+from tiercel._untyped import i32 as i32
+from tiercel._untyped import i64 as i64
+from tiercel._untyped import int8 as int8
+from tiercel._untyped import int16 as int16
+from tiercel._untyped import int32 as int32
+from tiercel._untyped import int64 as int64
+from tiercel._untyped import integer_types as integer_types
+from tiercel._untyped import is_integral as is_integral
+from tiercel._untyped import is_real as is_real
+from tiercel._untyped import is_signed as is_signed
+from tiercel._untyped import is_tensor as is_tensor
+from tiercel._untyped import matrix as matrix
+from tiercel._untyped import ndarray as ndarray
+from tiercel._untyped import real_types as real_types
+from tiercel._untyped import ref as ref
+from tiercel._untyped import rw_texture as rw_texture
+from tiercel._untyped import sparse_matrix_builder as sparse_matrix_builder
+from tiercel._untyped import struct as struct
+from tiercel._untyped import template as template
+from tiercel._untyped import texture as texture
+from tiercel._untyped import u1 as u1
+from tiercel._untyped import u8 as u8
+from tiercel._untyped import u16 as u16
+from tiercel._untyped import u32 as u32
+from tiercel._untyped import u64 as u64
+from tiercel._untyped import uint1 as uint1
+from tiercel._untyped import uint8 as uint8
+from tiercel._untyped import uint16 as uint16
+from tiercel._untyped import uint32 as uint32
+from tiercel._untyped import uint64 as uint64
+from tiercel._untyped import vector as vector
+from tiercel.frontend.annotations import scalar_type as scalar_type
+from tiercel.lang.matrix_types import MatrixType as MatrixType
+from tiercel.lang.matrix_types import VectorType as VectorType
+
+def __getattr__(name: str) -> Any: ...
