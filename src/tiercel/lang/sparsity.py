@@ -31,6 +31,7 @@ def services() -> Services:
     if not config.sparse_memory_GB and config.arch in (HOST, Arch.interpreter) and hasattr(os, "sysconf"):
         # Here a page costs nothing until it is touched.
         budget = max(budget, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4)
+    budget = min(budget, program().device.largest_allocation * 3 // 4)  # An arena takes a little more than its share.
     return Services(program().device.compile, site_here, budget)
 
 

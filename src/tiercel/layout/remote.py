@@ -15,7 +15,7 @@ _WORTH_A_TRANSFER = 1 << 16  # Bytes that take about as long to copy as it takes
 
 
 class RemoteMemory(ABC):
-    """Each method first waits for the kernels launched so far, and raises the error of one that failed."""
+    """Transfers follow the kernels launched so far. `read` waits for them, and raises the error of one that failed."""
 
     @abstractmethod
     def read(self, address: int, target: NDArray[np.uint8]) -> None: ...
@@ -23,8 +23,8 @@ class RemoteMemory(ABC):
     @abstractmethod
     def write(self, address: int, source: NDArray[np.uint8]) -> None: ...
 
-    def fill(self, address: int, count: int, pattern: bytes) -> None:
-        self.write(address, np.frombuffer(pattern * count, np.uint8))
+    @abstractmethod
+    def fill(self, address: int, count: int, pattern: bytes) -> None: ...
 
     def copy(self, address: int, source: RemoteMemory, source_address: int, size: int) -> None:
         source.read(source_address, between := np.empty(size, np.uint8))

@@ -14,11 +14,16 @@ from tiercel.ir.rewrite import Rewriter
 _MOST_GROWTH = 4000
 
 
-def inline_calls(kernel: Kernel) -> None:
+def inline_calls(kernel: Kernel, *, everything: bool = False) -> None:
+    """With `everything`, only recursive functions stay."""
     while kernel.functions:
         calls = Counter(inst.attr for inst in kernel.walk() if inst.op is ops.CALL)
         kernel.functions = {key: function for key, function in kernel.functions.items() if calls[function]}
-        leaves = {f: f.body for f in kernel.functions.values() if not f.outlined and _is_small_leaf(f.body, calls[f])}
+        leaves = {
+            f: f.body
+            for f in kernel.functions.values()
+            if (everything or not f.outlined) and _is_small_leaf(f.body, 1 if everything else calls[f])
+        }
         if not leaves:
             return
         _Inliner(kernel, leaves).run()

@@ -21,10 +21,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tiercel.ir import Block, Buffer, Builder, Kernel, Op, Value, Variable, ops
+from tiercel.ir import Block, Buffer, Builder, Kernel, Op, Value, Variable, builder, ops
 from tiercel.ir.effects import effects_of
 from tiercel.ir.rewrite import Rewriter
-from tiercel.ir.types import u1, u32, u64, unsigned
+from tiercel.ir.types import u1, u32, unsigned
 from tiercel.passes import thread_ops as threads
 from tiercel.passes.hoist_invariants import take_invariant_arithmetic
 from tiercel.passes.loops import defined_in, parallel_loops, trip_count
@@ -32,12 +32,19 @@ from tiercel.passes.plan_loops import accumulators
 from tiercel.passes.share_loads import split_constant
 from tiercel.passes.thread_ops import WARP, WHOLE_WARP, ThreadOp
 
-LARGEST_BLOCK = 1024
 _MOST_PARTS = 32
 _MOST_COUNTERS = 2048
 _MOST_SCATTERS = 9  # A loop with more spreads its updates over a neighbourhood, and lanes seldom meet.
 
 Cell = tuple[Buffer, Op, tuple[Value, ...]]
+
+
+class Machine(NamedTuple):
+    name: str
+    usual_block: int
+    largest_block: int
+    has_whole_warps: bool
+    """Whether every warp has `WARP` lanes, and a barrier does not wait for threads that have ended."""
 
 
 class Spread(NamedTuple):
@@ -48,32 +55,33 @@ class Spread(NamedTuple):
     """Whether the loop's own code has thread ops."""
 
 
-def spread_threads(task: Kernel, usual_block: int) -> Spread:
+def spread_threads(task: Kernel, machine: Machine) -> Spread:
     """A task without a parallel loop is left as it is, for one thread."""
     for block, loop in parallel_loops(task.body):
         place = block.body.index(loop)
         block.body[place:place] = take_invariant_arithmetic(loop.blocks[0], defined_in(loop.blocks[0]))
-        spreader = _Spreader(task, loop, usual_block)
+        spreader = _Spreader(task, loop, machine)
         task.body = spreader.copy()
         return Spread(spreader.size, bool(spreader.cells or spreader.tables), spreader.cooperates)
     return Spread(1)
 
 
 class _Spreader(Rewriter):
-    def __init__(self, task: Kernel, loop: Value, usual_block: int) -> None:
+    def __init__(self, task: Kernel, loop: Value, machine: Machine) -> None:
         super().__init__(task)
         body = loop.blocks[0]
         found = {inst.op for inst in body.walk()} | effects_of(body).others
         self.cooperates = any(isinstance(op, ThreadOp) for op in found)
-        self.shares = threads.SHARE in found
-        self.size = loop.attr.block_dim if loop.attr.block_dim > 0 else usual_block
+        self.shares, self.has_whole_warps = threads.SHARE in found, machine.has_whole_warps
+        self.all_attend = not (self.has_whole_warps or found.isdisjoint(threads.BLOCK_BARRIERS))
+        self.size = loop.attr.block_dim if loop.attr.block_dim > 0 else machine.usual_block
         self.cells: dict[Value, Cell] = {}
         self.tables: dict[Buffer, Op] = {}
         self.scatters: set[Value] = set()
         self.parts: dict[Cell, Variable] = {}
         self.copies: dict[Buffer, Buffer] = {}
         if not self.cooperates:
-            self.size = min(-(-self.size // WARP) * WARP, LARGEST_BLOCK)
+            self.size = min(-(-self.size // WARP) * WARP, machine.largest_block)
             self.choose_what_to_gather(body)
 
     def copy(self) -> Block:
@@ -95,15 +103,17 @@ class _Spreader(Rewriter):
             elif buffer.type.bits >= 32 and len({*self.cells.values(), *cells.values()}) <= _MOST_PARTS:
                 self.cells |= cells
                 self.scatters.update(x for x in atomics if x not in cells and not _follows(x, body.params[-1]))
-        if len(self.scatters) > _MOST_SCATTERS:
+        if len(self.scatters) > _MOST_SCATTERS or not self.has_whole_warps:
             self.scatters.clear()
 
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
         if inst.op is ops.PARALLEL:
             self.start_gathering()
             self.stride(inst, args)
-            if self.parts or self.copies:
-                self.finish_gathering()
+            if not self.has_whole_warps:
+                self.finish_by_warps()
+            elif self.parts or self.copies:
+                self.finish_by_block()
         elif inst in self.cells:
             self.parts[self.cells[inst]].update(self.cells[inst][1], args[-1])
         elif inst.op.combine is not None and inst.attr in self.copies:
@@ -117,24 +127,33 @@ class _Spreader(Rewriter):
     def stride(self, loop: Value, bounds: list[Value]) -> None:
         b, (body,), trips = self.b, loop.blocks, trip_count(loop)
         begins, ends = bounds[::2], bounds[1::2]
-        narrow = trips < 2**32 if trips is not None else len(begins) == 1 and begins[0].type.bits == 32
-        type = u32 if narrow else u64
+        type = unsigned(max(begin.type.bits for begin in begins))
         lengths = [
             (ops.MAX(begin, end) - begin).bitcast(unsigned(end.type.bits)).cast(type)
             for begin, end in zip(begins, ends, strict=True)
         ]
-        count = functools.reduce(operator.mul, lengths)
+        first = (threads.BLOCK() * self.size + threads.THREAD()).bitcast(u32).cast(type)
         step = (threads.GRID_SIZE() * self.size).bitcast(u32).cast(type)
-        number = b.variable((threads.BLOCK() * self.size + threads.THREAD()).bitcast(u32).cast(type))
-        with b.repeat(number.get() < count) as rounds:
-            offsets = _digits(number.get(), lengths)
+        # Where the number of iterations may not fit the type, the axes are counted apart.
+        is_flat = trips is not None and trips <= type.high
+        place = _Odometer([functools.reduce(operator.mul, lengths)] if is_flat else lengths, first, step)
+        attends = self.all_attend and (trips is None or trips % self.size != 0)
+        mine = b.variable(place.has_started())
+
+        def anyones() -> Value:
+            return threads.COUNTING_BARRIER(mine.get()).ne(0) if attends else mine.get()
+
+        with b.repeat(anyones()) as rounds:
+            if attends:
+                threads.ATTEND(mine.get())
+            offsets = _digits(place.read()[0], lengths) if is_flat else place.read()
             self.bind(body.params, [x + offset.cast(x.type) for x, offset in zip(begins, offsets, strict=True)])
             self.block(body)
-            rounds.again = again = step < count - number.get()
-            if self.shares:
-                with b.when(again):  # The next round must not overwrite what this one still reads.
+            mine.set(place.advance())
+            rounds.again = anyones()
+            if self.shares and not attends and (self.has_whole_warps or self.all_attend):
+                with b.when(mine.get()):  # The next round must not overwrite what this one still reads.
                     threads.BARRIER()
-            number.set(number.get() + step)
 
     # Gathering.
 
@@ -149,7 +168,7 @@ class _Spreader(Rewriter):
                     differs |= index.ne(threads.shuffle(threads.SHUFFLE, WHOLE_WARP, index, 0))
             with b.when(threads.BALLOT(WHOLE_WARP, differs).eq(0)):
                 total.set(threads.combine_warp(combine, operand))
-                acts.set(threads.lane().eq(0))
+                acts.set(threads.LANE().eq(0))
         with b.when(acts.get()):
             b.atomic(combine, atomic.attr, indices, total.get())
 
@@ -179,7 +198,23 @@ class _Spreader(Rewriter):
         self.kernel.memories.append(buffer.memory)
         return buffer
 
-    def finish_gathering(self) -> None:
+    def finish_by_warps(self) -> None:
+        if self.parts:
+            active = threads.ACTIVE()
+            totals = [threads.combine_lanes(cell[1], active, part.get()) for cell, part in self.parts.items()]
+            with self.b.when(threads.LANE().eq(threads.lowest_lane(active))):
+                for (buffer, combine, cell), total in zip(self.parts, totals, strict=True):
+                    self.deliver(buffer, combine, self.lookup(cell), total)
+        if self.tables:
+            threads.BARRIER()
+            self.deliver_tables()
+
+    def deliver_tables(self) -> None:
+        for table, combine in self.tables.items():
+            with self.each_counter(table) as indices:
+                self.deliver(table, combine, indices, self.b.load(self.copies[table], indices))
+
+    def finish_by_block(self) -> None:
         b, thread, warps = self.b, threads.THREAD(), self.size // WARP
         by_warp = {cell: self.share(cell[0], [warps]) for cell in self.parts}
         totals = [threads.combine_warp(cell[1], part.get()) for cell, part in self.parts.items()]
@@ -188,9 +223,7 @@ class _Spreader(Rewriter):
                 b.store(buffer, [ops.QUOT(thread, WARP)], total)
         # If a thread has left over a failed check, the parts that the others took from it mean nothing.
         with b.when(threads.COUNTING_BARRIER(True).eq(self.size)):
-            for table, combine in self.tables.items():
-                with self.each_counter(table) as indices:
-                    self.deliver(table, combine, indices, b.load(self.copies[table], indices))
+            self.deliver_tables()
             with b.when(thread.eq(0)):
                 for (buffer, combine, cell), parts in by_warp.items():
                     total = functools.reduce(combine, (b.load(parts, [k]) for k in range(warps)))
@@ -200,6 +233,30 @@ class _Spreader(Rewriter):
         # If no iteration came to the atomic, the total is neutral and the indices were never checked.
         with self.b.when(total.ne(self.neutral(buffer, combine))):
             self.b.atomic(combine, buffer, indices, total)
+
+
+class _Odometer:
+    """A place in a box that moves by a fixed step. It divides only at the start, and no sum overflows."""
+
+    def __init__(self, lengths: list[Value], first: Value, step: Value) -> None:
+        self.lengths, self.steps = lengths, _digits(step, lengths)
+        self.digits = [builder().variable(digit) for digit in _digits(first, lengths)]
+
+    def read(self) -> list[Value]:
+        return [digit.get() for digit in self.digits]
+
+    def has_started(self) -> Value:
+        return functools.reduce(operator.and_, map(operator.lt, self.read(), self.lengths))
+
+    def advance(self) -> Value:
+        """Gives whether it is still within the box."""
+        wraps = builder().const(u1, False)
+        for digit, step, length in reversed(list(zip(self.digits, self.steps, self.lengths, strict=True))):
+            move = step + wraps.cast(step.type)
+            wraps = length - digit.get() <= move
+            moved = digit.get() + move
+            digit.set(moved if digit is self.digits[0] else wraps.select(moved - length, moved))
+        return ~wraps
 
 
 def _follows(access: Value, index: Value) -> bool:

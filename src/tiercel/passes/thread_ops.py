@@ -16,6 +16,7 @@ from tiercel.ir.types import i32, i64, u1, u32, u64, unsigned
 from tiercel.passes.loops import bodies
 
 WARP = 32
+"""The most lanes that a warp has."""
 WHOLE_WARP = 2**WARP - 1
 
 
@@ -34,6 +35,8 @@ THREAD = ThreadOp("thread", i32, effect=Effect.READ)  # Within its block.
 BLOCK = ThreadOp("block", i32, effect=Effect.READ)
 BLOCK_SIZE = ThreadOp("block_size", i32, effect=Effect.READ)
 GRID_SIZE = ThreadOp("grid_size", i32, effect=Effect.READ)  # In blocks.
+LANE = ThreadOp("lane", i32, effect=Effect.READ)
+WARP_SIZE = ThreadOp("warp_size", i32, effect=Effect.READ)
 
 ACTIVE = ThreadOp("active", u32)  # The lanes that happen to run this together.
 BALLOT = ThreadOp("ballot", u32, u32, u1)  # (mask, condition) to the lanes in which it holds
@@ -48,6 +51,8 @@ BARRIER = ThreadOp("barrier", None)
 COUNTING_BARRIER = ThreadOp("counting_barrier", i32, u1)  # How many threads of the block came with a true operand.
 BLOCK_FENCE = ThreadOp("block_fence", None)
 GRID_FENCE = ThreadOp("grid_fence", None)
+ATTEND = ThreadOp("attend", None, u1)  # Unless its operand holds, the thread does no more than come to the barriers.
+BLOCK_BARRIERS = frozenset({BARRIER, COUNTING_BARRIER})
 _ORDERING = frozenset({WARP_BARRIER, BARRIER, COUNTING_BARRIER, BLOCK_FENCE, GRID_FENCE})
 
 SHARE = ThreadOp("share", None)  # attr: a buffer of which each block has its own copy, undefined at first
@@ -60,8 +65,8 @@ def shared_buffer(type: DataType, shape: Sequence[int]) -> Buffer:
     return buffer
 
 
-def lane() -> Value:
-    return THREAD() & WARP - 1
+def lowest_lane(mask: Value) -> Value:
+    return ops.POPCOUNT((mask & -mask) - 1).cast(i32)
 
 
 def global_thread() -> Value:
@@ -89,6 +94,19 @@ def combine_warp(combine: Op, value: Value) -> Value:
     for step in range(WARP.bit_length() - 1):
         value = combine(value, shuffle(SHUFFLE_XOR, WHOLE_WARP, value, 1 << step))
     return value
+
+
+def combine_lanes(combine: Op, active: Value, value: Value, end: Operand = WARP) -> Value:
+    """The values of the active lanes below `end`, combined one by one."""
+    b = builder()
+    total, left = b.variable(b.const(value.type, ops.neutral(combine, value.type))), b.variable(active)
+    with b.repeat() as loop:
+        source = lowest_lane(left.get())
+        theirs = shuffle(SHUFFLE, active, value, source)
+        total.set((source < end).select(combine(total.get(), theirs), total.get()))
+        left.set(left.get() & left.get() - 1)
+        loop.again = left.get().ne(0)
+    return total.get()
 
 
 def admit_thread_ops(kernel: Kernel) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tiercel.config import HOST, Arch, Config, Extension
+from tiercel.config import GPUS, HOST, Arch, Config, Extension
 from tiercel.runtime import log
 from tiercel.targets import cpu
-from tiercel.targets.device import Device, DeviceOptions
+from tiercel.targets.device import Device, DeviceOptions, Request
 
 
 @dataclass(frozen=True)
@@ -25,37 +25,31 @@ class Backend:
         return found
 
 
-_ON_HOST = frozenset(
-    {
-        Extension.data64,
-        Extension.adstack,
-        Extension.assertion,
-        Extension.extfunc,
-        Extension.sparse,
-        Extension.quant,
-        Extension.quant_basic,
-    }
-)
+_ON_HOST = frozenset(Extension) - {Extension.bls}
+_ON_GPU = frozenset(Extension) - {Extension.extfunc}
 
 BACKENDS = {
     HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),
     Arch.interpreter: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
-    Arch.cuda: Backend("tiercel.targets.cuda", "CudaDevice", _ON_HOST - {Extension.extfunc} | {Extension.bls}),
+    Arch.cuda: Backend("tiercel.targets.cuda", "CudaDevice", _ON_GPU),
+    **{arch: Backend("tiercel.targets.webgpu", "WebGpuDevice", _ON_GPU) for arch in GPUS if arch is not Arch.cuda},
 }
 
 
-def _obstacle(arch: Arch, index: int) -> str | None:
+def _obstacle(arch: Arch, index: int = 0, *, is_one_of_many: bool = False) -> str | None:
     if os.environ.get(switch := f"TI_ENABLE_{arch.name.upper()}") == "0":
         return f"{switch} is 0"
-    return BACKENDS[arch].load().obstacle(index) if arch in BACKENDS else "Tiercel has no target for it"
+    if arch not in BACKENDS:
+        return "Tiercel has no target for it"
+    return BACKENDS[arch].load().obstacle(Request(arch.name, index, is_one_of_many))
 
 
 def is_arch_supported(arch: Arch) -> bool:
-    return _obstacle(arch, 0) is None
+    return _obstacle(arch) is None
 
 
 def is_extension_supported(arch: Arch, extension: Extension) -> bool:
-    return arch in BACKENDS and (extension is Extension.mesh or extension in BACKENDS[arch].extensions)
+    return arch in BACKENDS and extension in BACKENDS[arch].extensions
 
 
 def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: int = 0) -> Arch:
@@ -64,7 +58,7 @@ def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: in
         raise TypeError(f"`arch` must be ti.cpu, ti.gpu or another arch, not {wanted!r}")
     obstacles = []
     for arch in archs:
-        obstacles.append(_obstacle(arch, index))
+        obstacles.append(_obstacle(arch, index, is_one_of_many=len(archs) > 1))
         if obstacles[-1] is None:
             return Arch(arch)
     missing = f"this machine has no usable {archs[0].name if len(archs) == 1 else 'GPU'} device"
@@ -78,6 +72,7 @@ def choose_arch(wanted: Arch | Sequence[Arch], *, may_fall_back: bool, index: in
 def open_device(config: Config, time_stage: Callable[[str], None] | None = None) -> Device:
     shows = stage_printer(config)
     options = DeviceOptions(
+        arch=config.arch.name,
         threads=config.cpu_max_num_threads,
         vector_width=config.cpu_vector_width,
         index=config.device_index,

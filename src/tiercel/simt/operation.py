@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from tiercel.config import GPUS
+from tiercel.config import GPUS, Arch
 from tiercel.errors import TaichiCompilationError
 from tiercel.frontend.expr import Expr, value_of
 from tiercel.frontend.staging import staging
@@ -35,6 +35,8 @@ def operation(build: Callable[..., Value | None]) -> Callable[..., Any]:
     @functools.wraps(build, assigned=("__module__", "__name__", "__qualname__", "__doc__"), updated=())
     def function(*args: Any, **kwargs: Any) -> Any:
         require_gpu(f"{build.__module__.replace('tiercel', 'ti')}.{build.__name__}()")
+        if build.__module__.endswith(".warp") and staging(build.__name__).config.arch is not Arch.cuda:
+            raise TaichiCompilationError(f"ti.simt.warp.{build.__name__}() needs ti.cuda: use ti.simt.subgroup here")
         return elementwise(of_scalars, *map(load, inspect.signature(build).bind(*args, **kwargs).args))
 
     return function

@@ -13,10 +13,6 @@ from tiercel.passes.thread_ops import WARP, WHOLE_WARP
 from tiercel.simt.operation import operation
 
 
-def _lowest(mask: Value) -> Value:
-    return ops.POPCOUNT((mask & -mask) - 1).cast(i32)
-
-
 @operation
 def barrier() -> None:
     threads.WARP_BARRIER(WHOLE_WARP)
@@ -29,18 +25,18 @@ def memory_barrier() -> None:
 
 @operation
 def group_size() -> Value:
-    return builder().const(i32, WARP)
+    return threads.WARP_SIZE()
 
 
 @operation
 def invocation_id() -> Value:
-    return threads.lane()
+    return threads.LANE()
 
 
 @operation
 def elect() -> Value:
     """1 in the first lane, and 0 in the others."""
-    return _lowest(threads.ACTIVE()).eq(threads.lane()).cast(i32)
+    return threads.lowest_lane(threads.ACTIVE()).eq(threads.LANE()).cast(i32)
 
 
 @operation
@@ -56,14 +52,14 @@ def any_true(cond: Value) -> Value:
 @operation
 def all_equal(value: Value) -> Value:
     active = threads.ACTIVE()
-    first = threads.shuffle(threads.SHUFFLE, active, value, _lowest(active))
+    first = threads.shuffle(threads.SHUFFLE, active, value, threads.lowest_lane(active))
     return threads.BALLOT(active, value.ne(first)).eq(0).cast(i32)
 
 
 @operation
 def broadcast_first(value: Value) -> Value:
     active = threads.ACTIVE()
-    return threads.shuffle(threads.SHUFFLE, active, value, _lowest(active))
+    return threads.shuffle(threads.SHUFFLE, active, value, threads.lowest_lane(active))
 
 
 @operation
@@ -89,21 +85,8 @@ def shuffle_down(value: Value, offset: Value) -> Value:
     return threads.shuffle(threads.SHUFFLE_DOWN, threads.ACTIVE(), value, offset)
 
 
-def _lane_by_lane(combine: Op, active: Value, value: Value, end: Value) -> Value:
-    """The values of the active lanes below `end`, combined."""
-    b = builder()
-    total, left = b.variable(b.const(value.type, ops.neutral(combine, value.type))), b.variable(active)
-    with b.repeat() as loop:
-        source = _lowest(left.get())
-        theirs = threads.shuffle(threads.SHUFFLE, active, value, source)
-        total.set((source < end).select(combine(total.get(), theirs), total.get()))
-        left.set(left.get() & left.get() - 1)
-        loop.again = left.get().ne(0)
-    return total.get()
-
-
 def _inclusive(combine: Op, value: Value) -> Value:
-    lane = threads.lane()
+    lane = threads.LANE()
     for distance in (1 << step for step in range(WARP.bit_length() - 1)):
         earlier = threads.shuffle(threads.SHUFFLE_UP, WHOLE_WARP, value, distance)
         value = (lane >= distance).select(combine(earlier, value), value)
@@ -112,7 +95,7 @@ def _inclusive(combine: Op, value: Value) -> Value:
 
 def _exclusive(combine: Op, value: Value) -> Value:
     earlier = threads.shuffle(threads.SHUFFLE_UP, WHOLE_WARP, _inclusive(combine, value), 1)
-    return threads.lane().eq(0).select(ops.neutral(combine, value.type), earlier)
+    return threads.LANE().eq(0).select(ops.neutral(combine, value.type), earlier)
 
 
 def _family(
@@ -128,7 +111,7 @@ def _family(
             return builder().choose(
                 active.eq(WHOLE_WARP),
                 lambda: [of_whole_warp(combine, value)],
-                lambda: [_lane_by_lane(combine, active, value, end(threads.lane()))],
+                lambda: [threads.combine_lanes(combine, active, value, end(threads.LANE()))],
             )[0]
 
         build.__name__ = build.__qualname__ = f"{kind}_{combine.name}"

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,19 @@ A GPU's own are `layout.remote.RemoteArray`s, which stand in for NumPy's. It tak
 MAX_CALL_DEPTH = 2000
 
 
+class Request(NamedTuple):
+    """The device that a program asks for."""
+
+    arch: str
+    index: int = 0
+    is_one_of_many: bool = False
+    """Whether other archs would do as well, as with `ti.gpu`."""
+
+
 @dataclass(frozen=True)
 class DeviceOptions:
+    arch: str = ""
+    """Its name, for a target that serves several."""
     threads: int = 0
     """At most this many CPU threads; 0 takes all that the process may use."""
     vector_width: int = 0
@@ -80,13 +91,15 @@ class Executable(ABC):
 
 
 class Device(ABC):
+    largest_allocation = sys.maxsize
+
     def __init__(self, options: DeviceOptions) -> None:
         self.options = options
         self.seed_cell = ctypes.c_uint64(first_seed(options.random_seed))
         """The next seed, where generated code can take it too."""
 
     @staticmethod
-    def obstacle(index: int) -> str | None:
+    def obstacle(request: Request) -> str | None:
         """Why this machine cannot open such a device, if so."""
         return None
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from tiercel.extras import require
+from tiercel.targets.webgpu.adapters import adapters, open_device
 
 
 class NoDriverError(RuntimeError):
@@ -14,15 +15,13 @@ class NoDriverError(RuntimeError):
 
 @cache
 def gpu_device() -> Any:
-    wgpu = require("wgpu", "ui")
-    try:
-        adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
-    except RuntimeError:
+    require("wgpu", "ui")
+    if not adapters():
         raise NoDriverError(
             "ti.ui needs a Vulkan, Metal or Direct3D 12 driver. Without a GPU, install a software one "
             "(apt install mesa-vulkan-drivers), or use ti.GUI, which needs none"
-        ) from None
-    return adapter.request_device_sync()
+        )
+    return open_device(adapters()[0])
 
 
 def is_opengl() -> bool:

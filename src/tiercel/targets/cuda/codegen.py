@@ -15,13 +15,16 @@ from tiercel.ir.types import u64, unsigned
 from tiercel.passes.addresses import address_terms
 from tiercel.passes.aliasing import alias_class
 from tiercel.passes.loops import used_in
-from tiercel.passes.thread_ops import SHARE, ThreadOp
+from tiercel.passes.thread_ops import LANE, SHARE, THREAD, WARP, WARP_SIZE, ThreadOp
 from tiercel.targets.cuda.intrinsics import INTRINSICS, QuickArithmetic, thread_op
-from tiercel.targets.cuda.plan import LOG_WORDS, MOST_PARAMETERS, SLOT, TOO_DEEP_SITE, Input
+from tiercel.targets.gpu.lowering import Lowering
+from tiercel.targets.gpu.plan import LOG_WORDS, SLOT, TOO_DEEP_SITE, Input, Task
 from tiercel.targets.llvm import atomics
 from tiercel.targets.llvm.emitter import FAILED, OK, TOO_DEEP, Emitter, local_size
 from tiercel.targets.llvm.writer import FunctionWriter, Module, memory_type, scalar_type
 
+MOST_PARAMETERS = 4096 // SLOT
+"""A task's parameters are the slots that it uses. If those are more, it reads them from behind the frame."""
 _GLOBAL = "ptr addrspace(1)"
 _WHOLE_GPU = 'syncscope("device")'
 _ALWAYS_FITS = 256  # Threads in a block, however many registers each takes. More must be declared.
@@ -31,16 +34,19 @@ _FIELD_ALIGNMENT = 16  # Knowing it, LLVM joins adjacent loads and stores into w
 class CudaModule(Module):
     """The code of one kernel's tasks."""
 
-    def __init__(
-        self, kernel: Kernel, memories: Sequence[Memory], frame: Memory, failure_offset: int, inputs_offset: int
-    ) -> None:
+    def __init__(self, lowering: Lowering) -> None:
+        kernel = lowering.kernel
         flushing = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
         super().__init__("convergent " + flushing * kernel.fast_math)
-        self.failure_offset, self.inputs_offset = failure_offset, inputs_offset
-        given: list[Value | Memory] = [*kernel.args, *memories]
-        self.slots = {x: slot for slot, x in enumerate(given, Input.ARGS)} | {frame: Input.FRAME}
+        self.failure_offset, self.inputs_offset, self.slots = (
+            lowering.failure_offset,
+            lowering.frame_size,
+            lowering.slots,
+        )
         self.pointers = {Input.STATUS: "", Input.LOG: ""} | {
-            self.slots[x]: f" align {_FIELD_ALIGNMENT}" * (x.space is Space.FIELD) for x in (frame, *memories)
+            slot: f" align {_FIELD_ALIGNMENT}" * (x.space is Space.FIELD)
+            for x, slot in self.slots.items()
+            if isinstance(x, Memory)
         }
         self.used_by_functions: set[int] = set()
         self.shared: dict[Memory, int] = {}
@@ -56,13 +62,13 @@ class CudaModule(Module):
             start += -(-local_size(buffer) // 16) * 16
         return start
 
-    def add_task(self, task: Kernel, name: str, block_size: int) -> tuple[list[int], int]:
-        """Gives the slots that are its parameters, and the bytes of shared memory that it needs."""
-        shared_bytes = self.place_shared(task.body, self.shared_by_functions)
+    def add_task(self, code: Kernel, task: Task) -> None:
+        name, block_size = task.name, task.block_size
+        task.shared_bytes = self.place_shared(code.body, self.shared_by_functions)
         writer = FunctionWriter(self, f"@{name}_body", "i32", ["ptr"], "internal", "alwaysinline")
         used: set[int] = {Input.STATUS}
-        _ThreadEmitter(self, task, writer, used).write_body()
-        calls = any(inst.op is ops.CALL for inst in task.body.walk())
+        _ThreadEmitter(self, code, writer, used).write_body()
+        calls = any(inst.op is ops.CALL for inst in code.body.walk())
         slots = sorted(used | self.used_by_functions | {Input.FRAME} if calls else used)
         parameters = slots if len(slots) <= MOST_PARAMETERS else [Input.FRAME]
         types = [_GLOBAL + self.pointers[slot] if slot in self.pointers else "i64" for slot in parameters]
@@ -71,7 +77,7 @@ class CudaModule(Module):
         w.do(f"call i32 {writer.name}(ptr {self.write_record(w, slots, parameters)})")
         w.do("ret void")
         w.finish()
-        return list(map(int, parameters)), shared_bytes
+        task.slots = list(map(int, parameters))
 
     def write_record(self, w: FunctionWriter, slots: Sequence[int], parameters: Sequence[int]) -> str:
         record, given = w.at_entry(f"alloca [{slots[-1] + 1} x i64]"), dict(zip(parameters, w.params, strict=True))
@@ -98,6 +104,7 @@ class _ThreadEmitter(Emitter):
         if kernel.fast_math:
             self.arithmetic = QuickArithmetic(writer)
         self.handlers |= dict.fromkeys(INTRINSICS, self.thread_op)
+        self.handlers |= {LANE: self.lane, WARP_SIZE: lambda _: str(WARP)}
         self.handlers |= dict.fromkeys((SHARE, ops.FOREIGN), lambda _: None)
         self.handlers |= {ops.LOAD: self.load, ops.SEED: lambda _: self.input(Input.SEED, "i64")}
 
@@ -175,6 +182,9 @@ class _ThreadEmitter(Emitter):
         assert isinstance(inst.op, ThreadOp)
         return thread_op(self.w, inst.op, [self.scalar(arg) for arg in inst.args])
 
+    def lane(self, _: Value) -> str:
+        return self.w.binary("and", "i32", thread_op(self.w, THREAD, []), str(WARP - 1))
+
     # The host.
 
     def word(self, type: DataType, name: str) -> str:
@@ -214,7 +224,7 @@ class _ThreadEmitter(Emitter):
             words.append(w.emit(f"phi i64 {', '.join(sources)}"))
         # Nothing is shared with earlier code, which need not have run.
         frame, status = self.input(Input.FRAME), self.input(Input.STATUS)
-        owner = w.emit(f"ptrtoint ptr {frame} to i64")
+        owner = self.input(Input.NUMBER, "i64")
         outcome = w.emit(f"cmpxchg ptr {status}, i64 0, i64 {owner} {_WHOLE_GPU} monotonic monotonic")
         record = w.emit(f"getelementptr i8, ptr {frame}, i64 {self.module.failure_offset}")
         w.conditional(w.emit(f"extractvalue {{i64, i1}} {outcome}, 1"), lambda: self.write_words(record, words))

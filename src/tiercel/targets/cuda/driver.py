@@ -11,12 +11,16 @@ import functools
 import importlib
 import threading
 import weakref
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from tiercel.errors import OutOfMemoryError, TaichiRuntimeError
 from tiercel.targets.cuda.ptx import OLDEST_GPU
+from tiercel.targets.gpu.memory import Gpu
 
 STREAM = 0
+_GRAIN = 16  # An atomic on a byte touches the whole word around it.
+_FILLS = {1: "cuMemsetD8", 2: "cuMemsetD16", 4: "cuMemsetD32"}
 _OLDEST_DRIVER = 12000
 
 
@@ -45,9 +49,7 @@ def context(index: int) -> Context:
     return Context(index)
 
 
-class Context:
-    """One GPU. Calls to the driver go inside `with context:`, which admits one thread at a time."""
-
+class Context(Gpu):
     def __init__(self, index: int) -> None:
         self.api = load_bindings()
         self.index = index
@@ -106,7 +108,50 @@ class Context:
             getattr(self.api, name)(handle)
             self.api.cuCtxPopCurrent()
 
-    def order(self, first: int, then: int) -> None:
+    def reserve(self, owner: object, size: int, *, zeroed: bool) -> int:
+        padded = (size // _GRAIN + 1) * _GRAIN
+        try:
+            address = int(self.call("cuMemAlloc", min(padded, 2**62)))
+        except OutOfMemoryError:
+            raise OutOfMemoryError(
+                f"cannot allocate {size:,} bytes on the GPU, where {self.call('cuMemGetInfo'):,} are free: "
+                "use a smaller shape or a sparse field"
+            ) from None
+        self.release_with(owner, "cuMemFree", address)
+        if zeroed:
+            self.fill(address, padded, b"\0")
+        return address
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        self.call("cuMemcpyHtoD", address, host_address, size)
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        self.call("cuMemcpyDtoH", host_address, address, size)
+
+    def fill(self, address: int, count: int, pattern: bytes) -> None:
+        if len(pattern) == 8 and pattern[:4] == pattern[4:]:
+            count, pattern = 2 * count, pattern[:4]
+        if len(pattern) in _FILLS:
+            self.call(_FILLS[len(pattern)], address, int.from_bytes(pattern, "little"), count)
+        else:
+            self.fill_from_host(address, count, pattern)
+
+    def copy(self, address: int, source_address: int, size: int) -> None:
+        self.call("cuMemcpyDtoD", address, source_address, size)
+
+    @contextlib.contextmanager
+    def ordered_with(self, streams: Collection[int]) -> Iterator[None]:
+        """Enters the GPU, for work that follows what these streams hold now and precedes what they get later."""
+        with self:
+            for stream in streams:
+                self._order(stream, STREAM)
+            try:
+                yield
+            finally:
+                for stream in streams:
+                    self._order(STREAM, stream)
+
+    def _order(self, first: int, then: int) -> None:
         """Makes later work on the stream `then` wait for the work that is on `first` now."""
         self.call("cuEventRecord", self._event, first)
         self.call("cuStreamWaitEvent", then, self._event, 0)

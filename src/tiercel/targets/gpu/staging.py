@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.layout.remote import address_of, byte_range
-from tiercel.targets.cuda.driver import Context
-from tiercel.targets.cuda.memory import Block
+from tiercel.targets.gpu.memory import Block, Gpu
 
-_ALIGNMENT = 256
-_MOST_KEPT = 512 << 20  # Allocating waits for the GPU, so the room is kept for the next launch, up to this size.
+_MOST_KEPT = 512 << 20  # Allocating is slow, so the rooms are kept for the next launch, up to this size.
 
 
 @dataclass
@@ -24,7 +22,6 @@ class _Span:
     low: int
     high: int
     members: list[int]
-    offset: int = 0
 
 
 def _spans(arrays: Mapping[int, NDArray[Any]]) -> list[_Span]:
@@ -39,27 +36,26 @@ def _spans(arrays: Mapping[int, NDArray[Any]]) -> list[_Span]:
 
 
 class Stage:
-    """Both methods need the context to be entered."""
+    """Its methods need the GPU to be entered."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self._room: Block | None = None
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self._rooms: dict[int, Block] = {}
 
-    def send(self, arrays: Mapping[int, NDArray[Any]]) -> dict[int, int]:
+    def send(self, arrays: Mapping[int, NDArray[Any]], written: Container[int]) -> dict[int, int]:
         """Gives the address of each on the GPU."""
-        spans, size = _spans(arrays), 0
-        for span in spans:
-            # Members of other types stay aligned only if the span's start keeps its remainder.
-            span.offset = size + (span.low % 8 if len(span.members) > 1 else 0)
-            size = -(-(span.offset + span.high - span.low) // _ALIGNMENT) * _ALIGNMENT
-        if self._room is None or self._room.size < size:
-            self._room = None
-            self._room = Block(self.context, size, zeroed=False)
         addresses: dict[int, int] = {}
-        for span in spans:
-            start = self._room.address + span.offset
-            if span.high > span.low:
-                self.context.call("cuMemcpyHtoD", start, span.low, span.high - span.low)
+        for k, span in enumerate(sorted(_spans(arrays), key=lambda span: span.low - span.high)):
+            # Members of other types stay aligned only if the span's start keeps its remainder.
+            lead, size = span.low % 8 if len(span.members) > 1 else 0, span.high - span.low
+            if k not in self._rooms or self._rooms[k].size < lead + size:
+                self._rooms.pop(k, None)
+                self._rooms[k] = Block(self.gpu, lead + size, zeroed=False)
+            start = self._rooms[k].address + lead
+            if size:
+                self.gpu.upload(start, span.low, size)
+                if any(key in written for key in span.members):
+                    self.gpu.expect_download(start, size)
             addresses |= {key: start + address_of(arrays[key]) - span.low for key in span.members}
         return addresses
 
@@ -70,10 +66,10 @@ class Stage:
             low, high = byte_range(array)
             lead = address_of(array) - low
             if array.flags.forc:
-                self.context.call("cuMemcpyDtoH", low, addresses[key], array.nbytes)
+                self.gpu.download(low, addresses[key], array.nbytes)
             else:  # The gaps between its elements are not ours to write.
                 room = np.empty(high - low, np.uint8)
-                self.context.call("cuMemcpyDtoH", room.ctypes.data, addresses[key] - lead, room.size)
+                self.gpu.download(room.ctypes.data, addresses[key] - lead, room.size)
                 array[...] = np.ndarray(array.shape, array.dtype, room, lead, array.strides)
-        if self._room is not None and self._room.size > _MOST_KEPT:
-            self._room = None
+        if sum(room.size for room in self._rooms.values()) > _MOST_KEPT:
+            self._rooms.clear()

@@ -9,9 +9,9 @@ from typing import Any
 
 from tiercel.errors import RecursionDepthError
 from tiercel.ir import Kernel, ops
-from tiercel.targets.cuda.memory import Block
-from tiercel.targets.cuda.plan import LOG_WORDS, SLOT, TOO_DEEP_SITE
 from tiercel.targets.device import failure_at, print_site
+from tiercel.targets.gpu.memory import Block
+from tiercel.targets.gpu.plan import LOG_WORDS, SLOT, TOO_DEEP_SITE
 
 
 def read_words(block: Block, offset: int, count: int) -> tuple[int, ...]:
@@ -45,7 +45,7 @@ class Reports:
         # A print that starts in the last stretch may not have fitted.
         starts, place = min(count, LOG_WORDS - longest), 0
         words = read_words(log, SLOT, min(count, LOG_WORDS - 1))
-        log.context.call("cuMemsetD8", log.address, 0, SLOT)
+        log.gpu.fill(log.address, SLOT, b"\0")
         while place < starts:
             site, place = words[place], place + 1
             print_site(self.sites[site], self._details(site, words[place : place + longest]))
