@@ -40,19 +40,19 @@ def assert_same(got, expected):
         np.testing.assert_array_equal(*(x.astype(float) if x.dtype == object else x for x in (ours, theirs)))
 
 
-def random_case(seed, *, ordered=True):
+def random_case(seed, *, ordered=True, recursive=True):
     """`ordered` allows what only a CPU promises: iterations that read or overwrite each other's stores."""
-    generator = _Generator(seed, ordered)
+    generator = _Generator(seed, ordered, recursive)
     with generator.b:
         generator.kernel_body()
     return Case(generator.b.kernel, generator.args, generator.arrays)
 
 
 class _Generator:
-    def __init__(self, seed, ordered):
+    def __init__(self, seed, ordered, recursive):
         self.rng, self.data = random.Random(seed), np.random.default_rng(seed)
         self.b = Builder(Kernel(f"random_{seed}", fast_math=False))
-        self.ordered = ordered
+        self.ordered, self.recursive = ordered, recursive
         self.args, self.arrays = [], []
         self.types = [i32, u1, *self.rng.sample(ALL_TYPES, 3)]
         self.values, self.variables, self.locals = [], [], []
@@ -282,7 +282,7 @@ class _Generator:
             compared = rng.choice(self.types)
             sides = self.expression(compared, depth - 1), self.expression(compared, depth - 1)
             return rng.choice([ops.LT, ops.LE, ops.EQ, ops.NE])(*sides)
-        if type is i32 and self.chance(0.04):
+        if type is i32 and self.chance(0.04) and self.recursive:
             return self.b.call(self.b.function("digits", [i32], [i32], _digit_sum), [x & 1023])[0]
         y = self.expression(type, depth - 1)
         if type.is_float:

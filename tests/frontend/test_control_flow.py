@@ -198,7 +198,10 @@ def test_loop_bounds_of_64_bits():
     assert total(2**40) == 5 * 2**40 + 10
 
 
-def test_real_functions_recurse_and_take_references():
+def test_real_functions_recurse_and_take_references(arch):
+    if arch is ti.vulkan:
+        pytest.skip("WGSL has no recursion")
+
     @ti.real_func
     def hanoi(n: int, moves: ti.ref(ti.math.ivec2)) -> int:
         if n == 0:

@@ -25,7 +25,7 @@ _QUICK = frozenset((op, f32) for op in (ops.EXP, ops.LOG, ops.SIN, ops.COS))
 
 
 def compile_kernel(kernel: Kernel, options: DeviceOptions, machine: Machine, features: Set[str]) -> Plan:
-    passes = [_inline_everything, partial(expand_ops, native=_QUICK if kernel.fast_math else ())]
+    passes = [partial(expand_ops, native=_QUICK if kernel.fast_math else ()), _inline_everything]
     lowering, texts = Lowering(kernel, options, machine, passes), []
 
     def generate(code: Kernel, task: Task) -> None:

@@ -9,17 +9,15 @@ one alias class go through one view, since WGSL does not keep those through diff
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Hashable
 
-from tiercel.ir import Buffer, DataType, Function, Kernel, Op, Space, Value, ops
+from tiercel.ir import Buffer, DataType, Function, Kernel, Memory, Op, Space, Value, ops
 from tiercel.ir.nodes import Effect
 from tiercel.ir.rewrite import Rewriter
-from tiercel.ir.types import f16, f32, i32, u1, u32, u64, unsigned
+from tiercel.ir.types import f16, f32, i32, i64, u1, u32, u64, unsigned
+from tiercel.passes.addresses import address_terms
 from tiercel.passes.aliasing import alias_class
 from tiercel.passes.loops import used_in
-from tiercel.passes.share_loads import split_constant
 from tiercel.passes.thread_ops import SHARE
 from tiercel.targets.gpu.plan import Input
 from tiercel.targets.llvm.emitter import local_size
@@ -55,8 +53,6 @@ class _Words(Rewriter):
         super().__init__(task)
         self.slots, self.has_float_atomics = slots, has_float_atomics
         self.views: dict[Buffer, Buffer] = {}
-        self.layouts: dict[Buffer, tuple[Value, list[Value | int]]] = {}
-        """The base and the strides, in its units."""
         classes: dict[Hashable, list[Value]] = {}
         for inst in task.body.walk():
             if inst.op in ops.ACCESSES:
@@ -93,45 +89,41 @@ class _Words(Rewriter):
         low = self.half(slot)
         return _from_bits(self.half(slot, 1).cast(u64) << 32 | low.cast(u64) if type.bits == 64 else low, type)
 
+    def in_units(self, size: Memory | Value | int, unit: int) -> Value:
+        """A base address or a stride."""
+        if isinstance(size, int) or size not in self.slots:
+            return self.b.const(i32, size // unit if isinstance(size, int) else 0)
+        return self.half(self.slots[size]).bitcast(i32) >> unit.bit_length() - 1
+
     def rewrite_body(self, owner: Kernel | Function) -> list[Value]:
         self.new |= {x: self.input(self.slots[x], x.type) for x in used_in(owner.body) if x.op is ops.ARG}
         self.seed = self.input(Input.SEED, u64)
         for buffer, view in self.views.items():
-            shift = _unit(buffer, view).bit_length() - 1
-            base = self.half(self.slots[buffer.memory]) if buffer.memory in self.slots else self.b.const(u32, 0)
-            self.layouts[buffer] = (
-                (base >> shift).bitcast(i32),
-                [
-                    x >> shift if isinstance(x, int) else self.half(self.slots[x]).bitcast(i32) >> shift
-                    for x in buffer.strides
-                ],
-            )
+            for x in (buffer.memory, *buffer.strides):
+                self.in_units(x, _unit(buffer, view))
         return self.block(owner.body)
 
     # Accesses.
 
-    def place(self, access: Value) -> Value:
-        buffer, view = access.attr, self.views[access.attr]
-        base, strides = self.layouts[buffer]
-        constant, terms = buffer.offset // _unit(buffer, view), [base]
-        for index, stride in zip(self.lookup(access.args), strides, strict=False):
-            # Constants are peeled off, so that the accesses of a stencil share the rest.
-            rest, shift = split_constant(index)
-            if isinstance(stride, int):
-                constant += shift * stride
-                terms += [] if rest is None else [rest.cast(i32) * stride]
-            else:
-                terms.append(index.cast(i32) * stride)
-        return (functools.reduce(operator.add, terms) + constant).bitcast(u32)
+    def place(self, access: Value, unit: int) -> Value:
+        constant, terms = address_terms(access)
+        place = self.in_units(access.attr.memory, unit)
+        for index, stride in terms:
+            place += self.new.get(index, index).cast(i32) * self.in_units(stride, unit)
+        return (place + constant // unit).bitcast(u32)
 
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
         if inst.op is ops.SEED:
             return self.seed
         if inst.op is ops.DECLARE or inst.op is SHARE:
             return None
+        if inst.op is ops.ADDRESS:
+            base = self.input(self.slots[inst.attr.memory], i64) if inst.attr.memory in self.slots else 0
+            return (self.place(inst, 1) - self.in_units(inst.attr.memory, 1).bitcast(u32)).cast(i64) + base
         if inst.op not in ops.ACCESSES:
             return super().visit(inst, args)
-        b, type, view, place = self.b, inst.attr.type, self.views[inst.attr], self.place(inst)
+        b, type, view = self.b, inst.attr.type, self.views[inst.attr]
+        place = self.place(inst, _unit(inst.attr, view))
         if view.memory.space is Space.LOCAL:
             return b.emit(inst.op, inst.type, [place, *args[len(inst.attr.shape) :]], view)
         if type.bits < view.type.bits:

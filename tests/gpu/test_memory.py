@@ -84,7 +84,7 @@ class Foreign:
         self.__cuda_array_interface__ = {"shape": values.shape, "typestr": "<f4", "data": data, "version": 3, **more}
 
 
-def test_the_cuda_array_interface(gpu):
+def test_the_cuda_array_interface(cuda):
     values = np.arange(6, dtype=np.float32).reshape(2, 3)
     source = Foreign(values, shape=(3, 2), strides=(4, 12), read_only=True, stream=1)
     target = Foreign(np.ones((3, 2), np.float32))
@@ -106,9 +106,8 @@ def test_a_launch_is_ordered_with_the_stream_of_its_array(stand_in):
     assert seen == [5] * 4
 
 
-def test_torch_tensors_on_the_gpu(gpu):
-    torch = pytest.importorskip("torch")
-    if not (emulated_gpu.ON_HARDWARE and torch.cuda.is_available()):
+def test_torch_tensors_on_the_gpu(cuda):
+    if not (emulated_gpu.ON_HARDWARE and (torch := pytest.importorskip("torch")).cuda.is_available()):
         pytest.skip("needs a real GPU, and a torch that can use it")
     for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
         with torch.cuda.stream(stream):
@@ -131,6 +130,6 @@ def test_everything_goes_back_to_the_driver(stand_in):
 
 
 def test_exhausted_memory_is_an_error_that_passes(gpu):
-    with pytest.raises(MemoryError, match="cannot allocate 8,000,000,000,000 bytes on the GPU"):
+    with pytest.raises(MemoryError, match="cannot allocate 8,000,000,000,000 bytes on "):
         ti.ndarray(ti.f64, (10**6, 10**6))
     assert ti.ndarray(ti.f64, 10)[9] == 0

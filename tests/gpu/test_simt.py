@@ -42,22 +42,33 @@ WARP_CASES = {
     "match_any": (lambda x: warp.match_any(ALL, ti.cast(x, ti.i64) << 40), [bits(own == VALUES) for own in VALUES]),
     "match_all": (lambda x: warp.match_all(ALL, x) + warp.match_all(ALL, x * 0), ALL),
     "active": (lambda _: warp.active_mask(), ALL),
-    "vector": (lambda x: subgroup.shuffle_xor(ti.Vector([ti.cast(x, ti.f64), 1]), 1).sum(), VALUES[LANES ^ 1] + 1),
-    "narrow": (lambda x: subgroup.shuffle_up(ti.cast(-x, ti.i8), 1), -np.r_[VALUES[0], VALUES[:-1]]),
-    "broadcast": (lambda x: subgroup.broadcast(x, 9) + subgroup.group_size(), VALUES[9] + 32),
 }
 
 
 @pytest.mark.parametrize("case", WARP_CASES)
-def test_warp(gpu, case):
+def test_warp(cuda, case):
     operation, expected = WARP_CASES[case]
     assert (in_each_lane(operation) == expected).all()
 
 
-@pytest.mark.parametrize("lanes", [32, 21])
+def warp_size():
+    return int(in_each_lane(lambda _: subgroup.group_size())[0])
+
+
+def test_subgroup_shuffles(gpu):
+    warps = VALUES.reshape(-1, warp_size())
+    swapped = in_each_lane(lambda x: subgroup.shuffle_xor(ti.Vector([ti.cast(x, ti.f64), 1]), 1).sum())
+    assert (swapped == VALUES[LANES ^ 1] + 1).all()
+    earlier = in_each_lane(lambda x: subgroup.shuffle_up(ti.cast(-x, ti.i8), 1))
+    assert (earlier == -np.c_[warps[:, :1], warps[:, :-1]].ravel()).all()
+    later = in_each_lane(lambda x: subgroup.shuffle_down(x, 2) + 4 * subgroup.broadcast(x, 3))
+    assert (later == (np.c_[warps[:, 2:], warps[:, -2:]] + 4 * warps[:, 3:4]).ravel()).all()
+
+
+@pytest.mark.parametrize("idle", [0, 3])
 @pytest.mark.parametrize(("name", "function"), [("add", np.add), ("max", np.maximum), ("xor", np.bitwise_xor)])
-def test_subgroup_reductions_and_scans(gpu, name, function, lanes):
-    values = VALUES[:lanes].astype(np.uint32)
+def test_subgroup_reductions_and_scans(gpu, name, function, idle):
+    values = VALUES[: warp_size() - idle].astype(np.uint32)
     scan = function.accumulate(values)
     for kind, expected in (("reduce", scan[-1]), ("inclusive", scan), ("exclusive", np.r_[0, scan[:-1]])):
         assert (in_each_lane(getattr(subgroup, f"{kind}_{name}"), values) == expected).all()
@@ -68,10 +79,10 @@ def test_subgroups_within_a_branch(gpu):
         flags = subgroup.elect() + 2 * subgroup.all_true(x + 1) + 4 * subgroup.any_true(x) + 8 * subgroup.all_equal(x)
         return flags + 16 * subgroup.broadcast_first(x) + 64 * subgroup.reduce_add(x)
 
-    chosen = VALUES[2::3]
-    expected = np.full(32, -1)
-    expected[2::3] = (LANES[2::3] == 2) + 6 + 16 * chosen[0] + 64 * chosen.sum()
-    assert (in_each_lane(summary, takes_part=lambda i: i % 3 == 2) == expected).all()
+    values = VALUES[: warp_size()]
+    chosen, expected = values[2::3], np.full(len(values), -1)
+    expected[2::3] = (np.arange(len(chosen)) == 0) + 6 + 16 * chosen[0] + 64 * chosen.sum()
+    assert (in_each_lane(summary, values, takes_part=lambda i: i % 3 == 2) == expected).all()
 
 
 def test_barriers_that_count(gpu):
@@ -83,6 +94,7 @@ def test_barriers_that_count(gpu):
 
 @pytest.mark.parametrize("room", [64, 15_000])
 def test_shared_arrays(gpu, room):
+    room = room if gpu is ti.cuda else min(room, 3000)
     count = ti.field(ti.i32, ())
 
     @ti.kernel
@@ -103,7 +115,7 @@ def test_shared_arrays(gpu, room):
     assert (x == np.arange(len(x)).reshape(-1, 64)[:, ::-1].ravel() + 1).all()
 
 
-def test_the_last_thread_to_arrive_sees_all_after_a_fence(gpu):
+def test_the_last_thread_to_arrive_sees_all_after_a_fence(cuda):
     x = ti.field(ti.i32, 500)
 
     @ti.kernel
@@ -121,6 +133,18 @@ def test_the_last_thread_to_arrive_sees_all_after_a_fence(gpu):
     assert total() == 1000
 
 
+def test_a_last_block_that_is_not_full_passes_its_barriers(gpu):
+    @ti.kernel
+    def count(x: ti.types.ndarray()):
+        ti.loop_config(block_dim=64)
+        for i in x:
+            x[i] += block.sync_count_nonzero(1)
+
+    x = np.zeros(150, np.int32)
+    count(x)
+    assert list(x) == [64] * 128 + [22] * 22
+
+
 def test_threads_that_fail_do_not_hold_up_a_barrier(gpu):
     @ti.kernel
     def overrun():
@@ -136,14 +160,14 @@ def test_threads_that_fail_do_not_hold_up_a_barrier(gpu):
 
 @pytest.mark.parametrize(
     ("threads", "shape", "complaint"),
-    [(2048, 1, "at most 1024 threads"), (32, 10**6, "make them smaller"), (32, (4, 0), "positive integers")],
+    [(2048, 4096, "at most 1024 threads"), (32, 10**6, "make them smaller"), (32, (4, 0), "positive integers")],
 )
 def test_limits(gpu, threads, shape, complaint):
     @ti.kernel
     def greedy():
         ti.loop_config(block_dim=threads)
-        for _ in range(4096):
-            block.SharedArray(shape, ti.f32)
+        for i in range(4096):
+            block.SharedArray(shape, ti.f32)[i] = 1
 
     with pytest.raises(ti.TaichiCompilationError, match=complaint):
         greedy()

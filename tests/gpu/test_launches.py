@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tiercel as ti
-from tiercel.targets.cuda import compiler, device
+from tiercel.runtime.program import program
 
 
 def test_an_error_comes_at_the_next_synchronisation_and_the_device_goes_on(gpu):
@@ -23,7 +23,7 @@ def test_an_error_comes_at_the_next_synchronisation_and_the_device_goes_on(gpu):
     shift(0)  # It does not run.
     with pytest.raises(IndexError, match=r"(?s)index 300 is out of bounds.*shape \(300,\).*x\[i \+ by\]"):
         ti.sync()
-    assert total[None] in (0, 128, 256)  # Only blocks in which no thread left have added their part.
+    assert total[None] < 300  # Neither the thread that failed nor what followed has added its part.
     total[None] = 0
     shift(0)
     assert total[None] == 1300
@@ -45,7 +45,7 @@ def test_an_error_outlives_its_kernel(gpu):
 
 
 def test_debug_makes_each_launch_raise_its_own_error(gpu):
-    ti.init(ti.cuda, debug=True, offline_cache=False)
+    ti.init(gpu, debug=True, offline_cache=False)
 
     @ti.kernel
     def insist(x: float, n: ti.i64):
@@ -83,7 +83,7 @@ def test_printing_too_much_warns(gpu, capsys):
     assert len(capsys.readouterr().out.splitlines()) == 2
 
 
-def test_recursion_stops_before_the_stack_ends(gpu):
+def test_recursion_stops_before_the_stack_ends(cuda):
     @ti.real_func
     def depth(n: int) -> int:
         if n == 0:
@@ -132,9 +132,10 @@ def test_the_cache_serves_a_second_program(gpu, tmp_path, monkeypatch):
             x[i] = i
         return x[k]
 
-    for compile_kernel in (compiler.compile_kernel, None):
-        monkeypatch.setattr(device, "compile_kernel", compile_kernel)
-        ti.init(ti.cuda, offline_cache_file_path=str(tmp_path))
+    device_type = type(program().device)
+    for plan in (device_type.plan, None):
+        monkeypatch.setattr(device_type, "plan", plan)
+        ti.init(gpu, offline_cache_file_path=str(tmp_path))
         assert last(np.zeros(500, np.int32), 499) == 499
         with pytest.raises(IndexError, match="index 500"):
             last(np.zeros(500, np.int32), 500)

@@ -7,8 +7,7 @@ import tiercel as ti
 from tiercel.ir import Buffer, Builder, Kernel, Memory, Space, ops
 from tiercel.ir.types import i32
 from tiercel.passes.split_tasks import split_tasks
-from tiercel.targets.cuda import CudaDevice
-from tiercel.targets.device import DeviceOptions
+from tiercel.runtime.program import program
 from tiercel.targets.interpreter import Interpreter
 
 
@@ -72,7 +71,7 @@ def nested_control():
 
 def test_control_flow_around_parallel_loops(gpu):
     executables = [
-        device.compile(nested_control()) for device in (Interpreter(), CudaDevice(DeviceOptions(verify=True)))
+        device.compile(nested_control()) for device in (Interpreter(), program().device)
     ]
     for rounds in (4, 7, 0, 1):
         arrays = np.zeros((2, 40), np.int32)
@@ -97,6 +96,19 @@ def test_every_index_is_visited_once(gpu, shape):
     x = np.zeros(shape, np.int32)
     count(x)
     assert (x == 1 + np.indices(shape).sum(0)).all()
+
+
+def test_a_loop_of_many_more_iterations_than_threads(gpu):
+    @ti.kernel
+    def total(rows: int, columns: int, depth: int) -> ti.i64:
+        result = ti.i64(0)
+        for i, j, k in ti.ndrange(rows, (-5, columns), depth):
+            result += (i * 7 + j) * k
+        return result
+
+    for shape in [(101, 32, 97), (3, -4, 70_001), (70_001, -3, 3)]:
+        i, j, k = np.ogrid[: shape[0], -5 : shape[1], : shape[2]]
+        assert total(*shape) == ((i * 7 + j) * k).sum()
 
 
 def test_bounds_at_the_ends_of_their_type(gpu):

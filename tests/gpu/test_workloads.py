@@ -1,10 +1,9 @@
-"""The benchmark's programs give the CPU's answers, and need no more registers than a thread has."""
+"""The benchmark's programs give the CPU's answers, and on CUDA need no more registers than a thread has."""
 
 import runpy
 import sys
 from pathlib import Path
 
-import emulated_gpu
 import numpy as np
 import pytest
 
@@ -24,10 +23,11 @@ def answers(path, arch):
 
 
 @pytest.mark.parametrize("path", WORKLOADS, ids=lambda path: path.stem)
-def test_workload(path, monkeypatch):
+@pytest.mark.parametrize("target", [ti.cuda, ti.vulkan], ids=["cuda", "vulkan"])
+def test_workload(path, target, available, monkeypatch):
     monkeypatch.setitem(sys.modules, "taichi", ti)
     expected, tolerance = answers(path, ti.cpu)
-    with emulated_gpu.available(most_spilled_bytes=0):
-        for ours, theirs in zip(answers(path, ti.cuda)[0], expected, strict=True):
+    with available(target, most_spilled_bytes=0):
+        for ours, theirs in zip(answers(path, target)[0], expected, strict=True):
             assert np.linalg.norm(ours - theirs) <= tolerance * np.linalg.norm(theirs)
         ti.reset()
