@@ -3,6 +3,8 @@
 Float arithmetic is IEEE (no fast math), and atomics only combine values for which the order does not matter.
 """
 
+import contextlib
+import math
 import random
 from dataclasses import dataclass
 
@@ -86,22 +88,32 @@ class _Generator:
         self.outputs = [self.buffer(type, shape) for type in self.types]
         self.values = [self.arg(type, type.wrap(rng.randint(-5, 9))) for type in self.types]
         self.targets = [(self.buffer(t, rng.choice([shape, [5]])), self.combiner(t)) for t in self.types]
-        self.elements = self.buffer(rng.choice(self.types), [*shape, rng.choice([2, 3, 4])], plain=True)
+        self.elements = self.buffer(rng.choice(self.types), [*shape, rng.choice([2, 3, 4, 7])], plain=True)
         self.table = self.buffer(rng.choice(self.types), [7, rng.choice([2, 3, 5])], plain=True)
         self.tickets = self.buffer(i32, [3])
         totals = [(b.variable(b.const(t, 1)), self.combiner(t)) for t in self.types]
         for _ in range(rng.choice([1, 1, 2])):
             bounds = [(rng.choice([0, 0, 0, 1]), n) for n in rng.choice(self.outputs).shape]
             self.totals, self.carries = totals, self.ordered and self.chance(0.15)
-            with b.parallel(bounds) as self.indices:
+            with self.parallel(bounds) as self.indices:
                 mark = len(self.values)
                 self.values += self.indices
                 if self.ordered and self.chance(0.15):
-                    self.values.append(b.atomic(ops.ADD, self.tickets, [self.any_value(i32) % 3], 1))
+                    self.values.append(b.atomic(ops.ADD, self.tickets, [self.any_value(i32) % 3], self.any_value(i32)))
                 self.block(3, 8, store=True)
                 del self.values[mark:]
             self.inputs, self.outputs = self.outputs, self.inputs
         b.kernel.body.yields = [variable.get() for variable, _ in totals]
+
+    @contextlib.contextmanager
+    def parallel(self, bounds):
+        if not (all(begin == 0 and isinstance(end, int) for begin, end in bounds) and self.chance(0.4)):
+            with self.b.parallel(bounds) as indices:
+                yield indices
+            return
+        lengths = [end for _, end in bounds]
+        with self.b.parallel([(0, math.prod(lengths))]) as (flat,):
+            yield [flat // math.prod(lengths[k + 1 :]) % length for k, length in enumerate(lengths)]
 
     def combiner(self, type):
         if type is u1:
@@ -147,8 +159,11 @@ class _Generator:
         self.b.store(buffer, self.checked(buffer, indices), self.expression(buffer.type, 2))
 
     def store_element(self, _):
-        values = [self.expression(self.elements.type, 1) for _ in range(self.elements.shape[-1])]
-        for k, value in enumerate(values):
+        columns = range(self.elements.shape[-1])
+        for k in columns if self.chance(0.6) else self.rng.choices(columns, k=4):
+            value = self.expression(self.elements.type, 1) if self.chance(0.3) else self.any_value(self.elements.type)
+            if self.chance(0.5):
+                self.values.append(self.b.load(self.elements, [*self.indices, self.rng.choice(columns)]))
             self.b.store(self.elements, [*self.indices, k], value)
 
     def read_neighbours(self, _):

@@ -169,3 +169,39 @@ def test_the_loop_that_walks_along_memory_gets_the_lanes(body, lanes, dynamic):
     program = Program(dynamic)
     program.compile(body, rank=1, lanes=8)
     assert [min(inst.attr.lanes, 8) for inst in program.kernel.walk() if inst.op is ops.PARALLEL] == lanes
+
+
+def sweep(colour, *neighbours):
+    def body(p, i, j):
+        with p.b.when(colour(p, i, j)):
+            p.put(p.x, (i, j), sum(p.get(p.x, *at(p, i, j)) for at in neighbours))
+
+    return body
+
+
+def red(p, i, j):
+    return ((i + j) % 2).eq(p.t)
+
+
+@pytest.mark.parametrize(
+    ("colour", "neighbour", "in_order"),
+    [
+        (red, lambda p, i, j: (i, j + 1), False),
+        (red, lambda p, i, j: (i - 2, j + 1), False),
+        (red, lambda p, i, j: (ops.MAX(i - 1, 0), j), False),
+        (red, lambda p, i, j: (i, (j + 1) % 64), False),
+        (lambda p, i, j: (j % 2).ne(0), lambda p, i, j: (i, j - 1), False),
+        (red, lambda p, i, j: (i + 1, j + 1), True),
+        (red, lambda p, i, j: (i, j + 2), True),
+        (red, lambda p, i, j: (i, (j + 1) % 63), True),
+        (red, lambda p, i, j: (ops.MAX(i - 1, 0), ops.MAX(j - 1, 0)), True),
+        (red, lambda p, i, j: (i, j + p.t), True),
+        (lambda p, i, j: (j % 2).eq(0), lambda p, i, j: (i - 1, j), True),
+        (lambda p, i, j: ((i + j) % 2).ne(p.t), lambda p, i, j: (i, j + 1), True),
+        (lambda p, i, j: ((i + j) % 2).eq(p.get(p.y, i, j)), lambda p, i, j: (i, j + 1), True),
+        (lambda p, i, j: ((i + j + p.get(p.y, i, j)) % 2).eq(0), lambda p, i, j: (i, j + 1), True),
+        (lambda p, i, j: red(p, i, j) | (i > 5), lambda p, i, j: (i, j + 1), True),
+    ],
+)
+def test_a_sweep_of_one_colour_need_not_keep_its_order(colour, neighbour, in_order):
+    assert Program(dynamic=False).compile(sweep(colour, neighbour)).attr.in_order == in_order

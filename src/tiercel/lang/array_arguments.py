@@ -34,6 +34,7 @@ from tiercel.runtime.program import program
 from tiercel.targets.device import Storage
 from tiercel.targets.routes import Instance, Pattern
 
+_SHORT_AXIS = 4
 _ORDINARY_EXTENT = 2**30
 _ORDINARY, _HUGE, _HUGE_EXTENTS = range(3)
 
@@ -220,17 +221,22 @@ class ArrayParameter(Parameter):
             raise ArrayMismatchError(f"the elements of `{self.name}` are not aligned in memory: pass a copy")
         call.arrays.append(array)
         call.sources.append(value)
-        call.numbers += shape[:rank]
-        call.numbers += array.strides[: max(rank - 1, 0)] if is_contiguous else array.strides
+        # A short last axis is as good as a vector element: with its length known, rows move whole.
+        free = rank - (is_contiguous and rank == len(shape) > 1 and 0 < shape[-1] <= _SHORT_AXIS)
+        call.numbers += shape[:free]
+        call.numbers += array.strides[: max(free - 1, 0)] if is_contiguous else array.strides
         size = _ORDINARY if is_contiguous and 0 < array.nbytes <= _ORDINARY_EXTENT else _size_class(array)
-        return array.dtype, rank, shape[rank:], is_contiguous, size
+        return array.dtype, rank, shape[free:], is_contiguous, size
 
     def declare(self, value: Any, translation: Translation) -> Any:
         if self._holds_structs(value):
             members = {name: x.declare(member, translation) for name, (x, member) in self._members(value).items()}
             return StructContainer(getattr(value, "_struct_type", self.annotation.dtype), members)
-        key: Any = self.take(value, Call())
-        numpy_type, rank, element_shape, is_contiguous, size = key
+        call = Call()
+        key: Any = self.take(value, call)
+        numpy_type, rank, fixed, is_contiguous, size = key
+        free = call.arrays[0].ndim - len(fixed)
+        element_shape = fixed[rank - free :]
         dtype, b = from_numpy(numpy_type), builder()
         if dtype is None:
             raise ArrayMismatchError(f"`{self.name}` holds {numpy_type}, which kernels cannot use: convert it")
@@ -238,8 +244,8 @@ class ArrayParameter(Parameter):
             raise ArrayMismatchError(f"`{self.name}` {complaint}")
         index_type = i64 if size == _HUGE_EXTENTS else i32
         longest = _ORDINARY_EXTENT if size == _ORDINARY else index_type.high
-        shape = (*(b.arg(index_type, (0, longest)) for _ in range(rank)), *element_shape)
-        given = max(rank - 1, 0) if is_contiguous else len(shape)
+        shape = (*(b.arg(index_type, (0, longest)) for _ in range(free)), *fixed)
+        given = max(free - 1, 0) if is_contiguous else len(shape)
         strides = [b.arg(i64) if k < given else dtype.size * math.prod(shape[k + 1 :]) for k in range(len(shape))]
         memory = Memory(Space.ARRAY, huge=size != _ORDINARY)
         buffer = Buffer(memory, dtype, shape, tuple(strides), solid=is_contiguous, name=self.name)

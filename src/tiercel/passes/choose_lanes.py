@@ -23,7 +23,7 @@ from tiercel.ir.effects import effects_of
 from tiercel.ir.types import f64
 from tiercel.passes.dependence import Dependence, kernel_ranges
 from tiercel.passes.lane_costs import LaneCosts
-from tiercel.passes.loops import axes, extent, trip_count
+from tiercel.passes.loops import axes, extent, never_leaves_early, trip_count
 from tiercel.passes.plan_loops import is_independent
 from tiercel.passes.serial_reductions import accumulating_ops, make_parallel
 
@@ -106,7 +106,7 @@ class _Chooser:
         if loop.op is not ops.FOR or self.lanes == 1 or self.costs.runs(loop) < _FEWEST_TRIPS:
             return 0
         (body,) = loop.blocks
-        if not (body.yields[0].op is ops.CONST and body.yields[0].attr) or effects_of(body).others - {ops.CHECK}:
+        if not never_leaves_early(loop) or effects_of(body).others - {ops.CHECK}:
             return 0
         for inst in body.walk():
             if inst.op.combine or inst.op in (ops.PARALLEL, ops.DECLARE):

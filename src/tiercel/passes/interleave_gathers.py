@@ -24,11 +24,12 @@ from dataclasses import dataclass, field
 from tiercel.ir import Block, Buffer, Builder, Kernel, LoopPlan, Memory, Space, Value, ops
 from tiercel.ir.nodes import PADDING
 from tiercel.ir.types import f32, signed
-from tiercel.passes.addresses import RUN_CELLS, find_runs
+from tiercel.passes.aliasing import alias_class, classes_written
 from tiercel.passes.dependence import kernel_ranges
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.lane_costs import LaneCosts
 from tiercel.passes.loops import axes
+from tiercel.passes.runs import RUN_CELLS, find_load_runs
 
 # In the time that it takes to gather one cell.
 _COST_OF_A_RUN = 1.2
@@ -89,7 +90,11 @@ class _Interleaver:
         self.kernel, self.loop, self.lanes, self.costs = kernel, loop, across.attr.lanes, costs
         self.body, self.index = loop.blocks[0], across.blocks[0].params[-1]
         self.divergence = Divergence(across.blocks[0], self.index, self.lanes)
-        self.runs = find_runs(kernel, self.body, self.divergence.varying)
+        self.runs = find_load_runs(kernel, self.body, self.divergence.varying)
+        self.written = classes_written(kernel, self.body)
+
+    def stays(self, buffer: Buffer) -> bool:
+        return self.written is not None and alias_class(self.kernel, buffer) not in self.written
 
     def groups(self, block: Block, nesting: tuple[Value, ...]) -> Iterator[tuple[float, Block, list[Value]]]:
         """Gathers of one block at one place, with how often an iteration makes them."""
@@ -97,7 +102,7 @@ class _Interleaver:
         for inst in block.body:
             for inner in inst.blocks:
                 yield from self.groups(inner, (*nesting, inst))
-            if inst in self.runs and inst.type.bits >= 32:
+            if inst in self.runs and inst.type.bits >= 32 and self.stays(inst.attr):
                 grid = inst.attr.shape[: _rank(inst)]
                 if all(isinstance(length, int) for length in grid):
                     by_place[grid, inst.args[: len(grid)], inst.type.bits].append(inst)

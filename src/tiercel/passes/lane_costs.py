@@ -6,10 +6,11 @@ from collections import Counter
 
 from tiercel.ir import Block, Value, ops
 from tiercel.ir.types import u1
-from tiercel.passes.addresses import RUN_CELLS
+from tiercel.passes.addresses import split_constant
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import axes, extent, trip_count
 from tiercel.passes.ranges import Ranges
+from tiercel.passes.runs import RUN_CELLS
 from tiercel.passes.strips import find_strips
 
 WIDEST_STRIDE = 4
@@ -94,7 +95,7 @@ class LaneCosts:
 
     def _vector(self, block: Block, index: Value, divergence: Divergence) -> float:
         total, strips = 0.0, find_strips(block)
-        gathered: Counter[tuple[Value, ...]] = Counter()
+        gathered: Counter[object] = Counter()
         for inst in block.body:
             if inst.blocks:
                 runs = self.vector_runs(inst, divergence)
@@ -103,8 +104,9 @@ class LaneCosts:
                 cost = self._cost_a_lane(inst, index, divergence)
                 if inst in strips:
                     cost = min(cost, _TRANSPOSED)
-                elif cost == _GATHER:  # Components at one place come in one read.
-                    place = tuple(x for x in inst.args if x.op is not ops.CONST)
+                elif cost in (_GATHER, _SCATTER):  # Components at one place mostly move together.
+                    *others, last = (x for x in ops.indices(inst) if x.op is not ops.CONST)
+                    place = inst.op, *others, split_constant(last)[0]
                     cost = _STRIDED / 2 if gathered[place] % RUN_CELLS else cost
                     gathered[place] += 1
                 total += inst.op.cost + cost * self.lanes

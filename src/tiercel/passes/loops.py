@@ -40,6 +40,11 @@ def trip_count(loop: Value) -> int | None:
     return None if loop.op is ops.WHILE else trips
 
 
+def never_leaves_early(loop: Value) -> bool:
+    again = loop.blocks[0].yields[0]
+    return again.op is ops.CONST and bool(again.attr)
+
+
 def weighted(block: Block, weight: int = 1) -> Iterator[tuple[Value, int]]:
     """Every instruction, with a guess at how often it runs for one run of the block."""
     for inst in block.body:

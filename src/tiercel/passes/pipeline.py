@@ -25,6 +25,9 @@ from tiercel.passes.remove_dead_code import remove_dead_code
 from tiercel.passes.share_loads import ShareLoads
 from tiercel.passes.sink_short_axes import sink_short_axes
 from tiercel.passes.split_borders import split_borders
+from tiercel.passes.tile_transposes import tile_transposes
+from tiercel.passes.unflatten_loops import unflatten_loops
+from tiercel.passes.unroll_short_loops import unroll_short_loops
 from tiercel.passes.use_ranges import UseRanges
 
 Pass = Callable[[Kernel], None]
@@ -55,9 +58,10 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
     """See `choose_lanes` for the arguments."""
     return (
         inline_calls,
-        promote_locals,
         lower_random,
-        *([sink_short_axes] if lanes > 1 else []),
+        *([unflatten_loops, sink_short_axes] if lanes > 1 else []),
+        unroll_short_loops,
+        promote_locals,
         nest_conditions,
         simplify,
         *([align_windows] if lanes > 1 else []),
@@ -67,6 +71,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         plan_loops,
         drop_retries,
         use_registers,
+        *([tile_transposes] if lanes > 1 else []),
         functools.partial(choose_lanes, lanes=lanes, always=always),
         interleave_gathers,
         expand_ops,

@@ -18,6 +18,7 @@ from collections.abc import Hashable, Iterator
 from tiercel.ir import Block, Buffer, Kernel, Space, Value, ops
 from tiercel.ir.effects import effects_of
 from tiercel.passes.aliasing import alias_class
+from tiercel.passes.checkerboard import is_checkerboard
 from tiercel.passes.dependence import Dependence, kernel_ranges
 from tiercel.passes.loops import parallel_loops, used_in
 
@@ -102,7 +103,7 @@ def accumulators(kernel: Kernel, body: Block) -> dict[Buffer, list[Value]]:
 
 class _Planner:
     def __init__(self, kernel: Kernel, body: Block, dependence: Dependence) -> None:
-        self.dependence = dependence
+        self.body, self.dependence = body, dependence
         self.shared_atomics: set[Value] = set()
         loops = [inst for inst in body.walk() if inst.op is ops.FOR or inst.op is ops.WHILE]
         self.repeated = {inst for loop in loops for inst in loop.blocks[0].walk()}
@@ -132,7 +133,7 @@ class _Planner:
                 if not meeting.issuperset(pair) and self.dependence.may_collide(*pair):
                     meeting.update(pair)
             accesses = [x for x in accesses if ops.indices(x) in meeting]
-        if not accesses:
+        if not accesses or is_checkerboard(self.body, accesses, self.dependence):
             return
         first = accesses[0]
         if all(x.op.combine for x in accesses):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiercel.ir import Block, Buffer, DataType, Op, Value, ops
 from tiercel.ir.types import i32, i64, signed, u1, u8
-from tiercel.passes.addresses import RUN_CELLS, Run, address_terms, find_runs
+from tiercel.passes.addresses import address_terms
 from tiercel.passes.lane_costs import WIDEST_STRIDE
+from tiercel.passes.runs import RUN_CELLS, LoadRun, find_load_runs, find_store_runs
 from tiercel.passes.strips import STRIP, find_strips
-from tiercel.targets.cpu.interleaving import find_element_stores
 from tiercel.targets.cpu.lane_helpers import lane_helper
 from tiercel.targets.cpu.lanes import Affine, LaneEmitter
 from tiercel.targets.cpu.scalar import CpuModule
@@ -37,8 +36,8 @@ class Address(NamedTuple):
 class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
-        self.element_stores = find_element_stores(body, arrays_overlap=self.kernel.arrays_overlap)
-        self.runs = find_runs(self.kernel, body, self.varying)
+        self.store_runs = find_store_runs(self.kernel, body)
+        self.load_runs = find_load_runs(self.kernel, body, self.varying)
         self.strips = find_strips(body)
         self.unrolled_scatters = self.unrolled_runs = 0
         self.rare = False
@@ -206,13 +205,13 @@ class MemoryEmitter(LaneEmitter):
             runs = all(form.step in (0, 1) for _, form in self.pieces[index])
             if runs and stride == type.size and inst.attr not in self.divergence.per_lane:
                 return self.from_memory(inst.type, self.load_pieces(inst, type, index))
-        address, run = self.lane_address(inst), self.runs.get(inst)
+        address, run = self.lane_address(inst), self.load_runs.get(inst)
         scattered = address.offsets is not None or abs(address.step) > WIDEST_STRIDE * type.size
         if scattered and run is not None and inst is run.first and self.gather_run(run, address):
             return None
         return self.from_memory(inst.type, self.load_cells(inst, type, address, self.mask))
 
-    def gather_run(self, run: Run, address: Address) -> bool:
+    def gather_run(self, run: LoadRun, address: Address) -> bool:
         """Makes all its loads with one read a lane, if that is better than a gather for each."""
         w, v, size = self.w, self.v, run.first.type.size
         span, element = max(run.places.values()) + 1, scalar_type(signed(8 * size))
@@ -321,38 +320,55 @@ class MemoryEmitter(LaneEmitter):
     # Stores.
 
     def lane_store(self, inst: Value) -> None:
-        if self.transposes(inst):
-            return
-        uniform = self.varying.isdisjoint(self.element_stores.get(inst, [inst]))
-        if uniform and inst.attr not in self.divergence.per_lane:
+        run = self.store_runs.get(inst)
+        if self.varying.isdisjoint(ops.indices(inst)) or run is None or len(run.stores) == 1:
+            self.store_one(inst)
+        elif inst is run.last:
+            self.store_run(run.stores)
+
+    def store_one(self, inst: Value) -> None:
+        if inst in self.varying or inst.attr in self.divergence.per_lane:
+            self.store_cells(inst, _stored(inst.attr.type), self.lane_address(inst), self.to_memory(inst.args[-1]))
+        else:
             self.store(inst)
-            return
-        stores = self.element_stores.get(inst, [inst])
-        if inst is not stores[-1]:
-            return
-        type, addresses = _stored(inst.attr.type), [self.lane_address(store) for store in stores]
-        parts = [self.to_memory(store.args[-1]) for store in stores]
+
+    def store_run(self, stores: Sequence[Value]) -> None:
+        w, v, address, type = self.w, self.v, self.lane_address(stores[0]), stores[0].attr.type
+        element = scalar_type(type)
+        parts = [w.convert("bitcast", v.type(x.attr.type), self.vector(x.args[-1]), v.type(type)) for x in stores]
+        solid = address.offsets is None and address.step == len(stores) * type.size and len(stores) <= WIDEST_STRIDE
 
         def one_by_one() -> None:
-            for store, address, part in zip(stores, addresses, parts, strict=True):
-                self.store_cells(store, type, address, part)
+            for store in stores:
+                self.store_one(store)
 
-        if len(stores) == 1 or addresses[0].offsets is not None or addresses[0].step != len(stores) * type.size:
+        def interleaved() -> None:
+            self.note(stores[0], "whole elements, side by side")
+            lanes, padded = self.lanes, [*parts, "poison", "poison"]
+            pairs = [v.shuffle(v.type(type), padded[k], range(2 * lanes), padded[k + 1]) for k in (0, 2)]
+            picks = [part * lanes + lane for lane in range(lanes) for part in range(len(parts))]
+            cells = v.shuffle(f"<{2 * lanes} x {element}>", pairs[0], picks, pairs[1])
+            w.do(f"store <{len(picks)} x {element}> {cells}, ptr {address.pointer}, align 1")
+
+        def lane_by_lane() -> None:
+            self.note(stores[0], f"a scatter, {len(stores)} numbers at once: {_why_scattered(address)}")
+            self.unrolled_runs += -(-len(parts) // RUN_CELLS)
+            for first in range(0, len(parts), RUN_CELLS):
+                some = parts[first : first + RUN_CELLS]
+                rows = v.transpose(v.type(type), [*some, *["poison"] * (RUN_CELLS - len(some))])
+                for lane, pointer in enumerate(self.lane_pointers(address, None)):
+                    start = lane - lane % RUN_CELLS
+                    cells = v.shuffle(v.type(type), rows[lane % RUN_CELLS], range(start, start + len(some)))
+                    pointer = w.offset(pointer, first * type.size)
+                    w.do(f"store <{len(some)} x {element}> {cells}, ptr {pointer}, align 1")
+
+        unrolled = self.lanes >= RUN_CELLS and not self.rare and self.unrolled_runs < _MOST_UNROLLED_RUNS
+        if not (solid or unrolled) or (address.offsets is None and abs(address.step) <= type.size):
             one_by_one()
         elif self.mask is None:
-            self.store_interleaved(inst, type, addresses[0].pointer, parts)
+            (interleaved if solid else lane_by_lane)()
         else:
-            together = functools.partial(self.store_interleaved, inst, type, addresses[0].pointer, parts)
-            self.w.conditional(self.v.all(self.mask), together, one_by_one)
-
-    def store_interleaved(self, inst: Value, type: DataType, pointer: str, parts: Sequence[str]) -> None:
-        self.note(inst, "whole elements, side by side")
-        v, lanes, count = self.v, self.lanes, len(parts)
-        padded = [*parts, "poison", "poison"]
-        pairs = [v.shuffle(v.type(type), padded[k], range(2 * lanes), padded[k + 1]) for k in (0, 2)]
-        picks = [part * lanes + lane for lane in range(lanes) for part in range(count)]
-        cells = v.shuffle(f"<{2 * lanes} x {scalar_type(type)}>", pairs[0], picks, pairs[1])
-        self.w.do(f"store <{count * lanes} x {scalar_type(type)}> {cells}, ptr {pointer}, align 1")
+            w.conditional(v.all(self.mask), interleaved if solid else lane_by_lane, one_by_one)
 
     def store_cells(self, inst: Value, type: DataType, address: Address, values: str) -> None:
         w, v, machine, mask = self.w, self.v, self.module.machine, self.mask
@@ -406,6 +422,8 @@ class MemoryEmitter(LaneEmitter):
             before = self.load_cells(inst, type, address, self.mask)
             self.store_cells(inst, type, address, v.combine(combine, type, before, operands))
 
+        if gives and address.offsets is None and not address.step and combine is ops.ADD and inst.type in (i32, i64):
+            return self.count_off(inst, address.pointer, v.blend(self.mask, type, operands, ZEROS))
         if gives or address.offsets is not None or address.step not in (0, type.size):
             self.note(inst, "one lane at a time")
             before = in_turn()
@@ -419,6 +437,16 @@ class MemoryEmitter(LaneEmitter):
             total = v.reduce(combine, inst.type, parts)
             self.update(inst, address.pointer, total)
         return None
+
+    def count_off(self, inst: Value, counter: str, amounts: str) -> str:
+        """Adds to a counter once, and gives each lane what it would have found in its turn."""
+        self.note(inst, "once for all lanes")
+        v, type, sums, gap = self.v, inst.type, amounts, 1
+        while gap < self.lanes:
+            earlier = v.shuffle(v.type(type), ZEROS, range(self.lanes - gap, 2 * self.lanes - gap), sums)
+            sums, gap = v.combine(ops.ADD, type, sums, earlier), 2 * gap
+        before = v.splat(type, self.update(inst, counter, v.lane(type, sums, str(self.lanes - 1))))
+        return v.combine(ops.ADD, type, before, v.arithmetic.apply(ops.SUB, type, sums, amounts))
 
 
 def _stored(type: DataType) -> DataType:

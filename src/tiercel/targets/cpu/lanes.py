@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tiercel.ir import Block, Op, Value, ops
-from tiercel.ir.types import i32, i64
+from tiercel.ir.types import f64, i32, i64
 from tiercel.passes.divergence import Divergence
 from tiercel.passes.loops import used_in
 from tiercel.targets.cpu.scalar import CpuModule, ScalarEmitter
@@ -119,7 +119,22 @@ class LaneEmitter(ScalarEmitter):
         if inst.op is ops.SELECT and inst.args[0] not in self.varying:
             condition, x, y = inst.args
             return self.w.select(self.scalar(condition), self.v.type(inst.type), self.vector(x), self.vector(y))
+        if (inst.op is ops.QUOT or inst.op is ops.REM) and inst.type is i32:
+            x, divisor = inst.args
+            if divisor not in self.varying and divisor.op is not ops.CONST:
+                return self.divide_by_uniform(inst.op, self.vector(x), self.scalar(divisor))
         return self.v.instruction(inst, [self.vector(arg) for arg in inst.args])
+
+    def divide_by_uniform(self, op: Op, x: str, divisor: str) -> str:
+        """Multiplies by a reciprocal that is a little too large: more than rounding loses, less than 1/x."""
+        one, many = self.arithmetic, self.v.arithmetic
+        small = one.apply(ops.WITHIN, i32, one.apply(ops.ADD, i32, divisor, "1"), "2")  # -1 overflows, 0 gives 0.
+        safe = one.cast(self.w.select(small, "i32", "1", divisor), i32, f64)
+        reciprocal = self.v.splat(f64, one.apply(ops.DIV, f64, one.constant(f64, 1 + 2**-40), safe, exact=True))
+        quotient = many.cast(many.apply(ops.MUL, f64, many.cast(x, i32, f64), reciprocal, exact=True), f64, i32)
+        factor = self.w.select(small, "i32", *((divisor, "1") if op is ops.QUOT else ("1", divisor)))
+        product = many.apply(ops.MUL, i32, quotient, self.v.splat(i32, factor))
+        return product if op is ops.QUOT else many.apply(ops.SUB, i32, x, product)
 
     # Affine and piecewise affine integers.
 

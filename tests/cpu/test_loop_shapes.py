@@ -1,0 +1,68 @@
+"""Loops that the passes reshape, against NumPy."""
+
+import numpy as np
+import pytest
+
+import tiercel as ti
+
+pytestmark = pytest.mark.usefixtures("arch")
+
+
+@pytest.mark.parametrize("rows", [1, 16, 37])
+def test_transposes(rows):
+    @ti.kernel
+    def transpose(x: ti.types.ndarray(), y: ti.types.ndarray(), first: int):
+        for i, j in ti.ndrange((first, y.shape[0]), y.shape[1]):
+            y[i, j] = x[j, i]
+
+    x = np.arange(rows * 21, dtype=np.int32).reshape(21, rows)
+    for first in (0, 1, 50):
+        y = np.zeros((rows, 21), np.int32)
+        transpose(x, y, first)
+        assert (y[first:] == x.T[first:]).all() and not y[:first].any()
+
+
+@pytest.mark.parametrize("channels", [1, 3, 5])
+def test_the_last_axis_of_an_array_may_have_any_length(channels):
+    @ti.kernel
+    def scale(x: ti.types.ndarray()) -> int:
+        for i in range(x.shape[0]):
+            for c in range(x.shape[1]):
+                x[i, c] *= c + 2
+        return x.shape[1]
+
+    for length in (channels, 2):
+        x = np.arange(40 * length, dtype=np.int32).reshape(40, length)
+        expected = x * (np.arange(length) + 2)
+        assert scale(x) == length and (x == expected).all()
+
+
+def test_division_by_one_number_for_all_lanes():
+    @ti.kernel
+    def divide(x: ti.types.ndarray(), by: int, quotients: ti.types.ndarray(), remainders: ti.types.ndarray()):
+        for i in x:
+            quotients[i], remainders[i] = x[i] // by, x[i] % by
+
+    top = 2**31 - 1
+    for by in (1, -1, 3, -7, 49, 65537, top, -top - 1):
+        near = [m * by + d for m in (0, 1, -1, top // abs(by), -top // abs(by)) for d in (-1, 0, 1)]
+        x = np.clip([*near, top, -top], -top, top).astype(np.int32)
+        quotients, remainders = np.zeros((2, len(x)), np.int32)
+        divide(x, by, quotients, remainders)
+        assert (quotients == x.astype(int) // by).all() and (remainders == x.astype(int) % by).all()
+
+
+def test_a_counter_hands_out_places_in_order():
+    x, kept, count = ti.field(int, 100), ti.field(int, 200), ti.field(int, ())
+    x.from_numpy(np.arange(100, dtype=np.int32) % 3)
+
+    @ti.kernel
+    def compact():
+        for i in x:
+            if x[i]:
+                kept[ti.atomic_add(count[None], x[i])] = i
+
+    compact()
+    sizes = x.to_numpy()
+    assert count[None] == sizes.sum()
+    assert (kept.to_numpy()[(sizes.cumsum() - sizes)[sizes > 0]] == np.flatnonzero(sizes)).all()
