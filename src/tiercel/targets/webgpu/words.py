@@ -44,8 +44,8 @@ def _unit(buffer: Buffer, view: Buffer) -> int:
     return 1 if buffer.type.size < view.type.size else view.type.size
 
 
-def _combine(op: Op, x: Value, y: Value) -> Value:
-    return op(x.cast(f32), y.cast(f32)).cast(f16) if x.type is f16 else op(x, y)
+def _combine(op: Op, x: Value, operands: list[Value]) -> Value:
+    return op(x.cast(f32), operands[0].cast(f32)).cast(f16) if x.type is f16 else op(x, *operands)
 
 
 class _Words(Rewriter):
@@ -132,13 +132,14 @@ class _Words(Rewriter):
             return self.two_words(inst, view, place, args)
         if inst.op is ops.LOAD:
             return b.load(view, [place]).bitcast(type)
-        operand, combine = args[-1], inst.op.combine
+        operands, combine = args[len(inst.attr.shape) :], inst.op.combine
         if combine is None:
-            b.store(view, [place], operand.bitcast(view.type))
+            b.store(view, [place], operands[0].bitcast(view.type))
             return None
-        if view.type is type and combine is not ops.MUL:
-            return b.atomic(combine, view, [place], operand)
-        return self.change(view, place, lambda x: combine(x.bitcast(type), operand).bitcast(view.type)).bitcast(type)
+        if view.type is type and combine not in (ops.MUL, ops.EXCHANGED):  # WGSL's own exchange may fail for no reason.
+            return b.atomic(combine, view, [place], *operands)
+        before = self.change(view, place, lambda x: _combine(combine, x.bitcast(type), operands).bitcast(view.type))
+        return before.bitcast(type)
 
     def part_of_a_word(self, inst: Value, view: Buffer, byte: Value, args: list[Value]) -> Value | None:
         type, shift, combine = inst.attr.type, (byte & 3) << 3, inst.op.combine
@@ -146,7 +147,8 @@ class _Words(Rewriter):
             return _from_bits(self.b.load(view, [byte >> 2]) >> shift, type)
 
         def replace(word: Value) -> Value:
-            value = _combine(combine, _from_bits(word >> shift, type), args[-1]) if combine else args[-1]
+            operands = args[len(inst.attr.shape) :]
+            value = _combine(combine, _from_bits(word >> shift, type), operands) if combine else operands[0]
             return word & ~(256**type.size - 1 << shift) | _to_bits(value, u32) << shift
 
         before = self.change(view, byte >> 2, replace)
