@@ -45,7 +45,7 @@ def best_times(*runs, rounds):
 
 
 def with_time_axis(size, steps=100):
-    """Seconds by hand, under a tape without the guard and under a real one, and the tape's memory as a share of the fields'."""
+    """Seconds by hand, under a tape without the guard and under a real one; then the tape's share of memory."""
     x, loss = ti.field(float, (steps + 1, size), needs_grad=True), ti.field(float, (), needs_grad=True)
     x.fill(0.5)
 

@@ -74,7 +74,7 @@ def cpu_seconds():
 
 
 def first_call(name, size, backend):
-    """Run in a process of its own. Importing Inductor is the same for all, and is left out; importing Tiercel is not."""
+    """Run in a process of its own. Importing Inductor is left out, since all do it. Importing Tiercel counts."""
     import torch._inductor.compile_fx  # noqa: F401
 
     args, start = arguments(name, size), cpu_seconds()
@@ -87,7 +87,9 @@ def first_call_times(name, size, options):
     for backend in options.backends:
         with tempfile.TemporaryDirectory() as folder:
             # Inductor keeps its precompiled headers in the temporary folder. With one thread, compilers are children.
-            empty = dict.fromkeys(["TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], folder) | {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
+            empty = dict.fromkeys(["TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], folder) | {
+                "TORCHINDUCTOR_COMPILE_THREADS": "1"
+            }
             code = f"import torch_compile; torch_compile.first_call{name, size, backend}"
             here = os.path.dirname(os.path.abspath(__file__))
             output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | empty, cwd=here)

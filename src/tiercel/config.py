@@ -79,7 +79,9 @@ WITHOUT_EFFECT: dict[str, Any] = {
 
 
 def default_cache_folder() -> Path:
-    if base := os.environ.get("XDG_CACHE_HOME") or (sys.platform == "win32" and os.environ.get("LOCALAPPDATA")):
+    if base := os.environ.get("XDG_CACHE_HOME") or (
+        os.environ.get("LOCALAPPDATA") if sys.platform == "win32" else None
+    ):
         return Path(base, "tiercel")
     return Path(os.path.expanduser("~"), "Library/Caches" if sys.platform == "darwin" else ".cache", "tiercel")
 

@@ -16,7 +16,7 @@ def on_ranks(count, *arguments):
     if not launcher:
         pytest.skip("needs the mpich wheel")
     on_loopback = {"UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
-    paths = os.pathsep.join(filter(None, [str(HERE.parent / "cuda"), os.environ.get("PYTHONPATH")]))
+    paths = os.pathsep.join(filter(None, [str(HERE.parent / "gpu"), os.environ.get("PYTHONPATH")]))
     command = [launcher, "-launcher", "fork", "-localhost", "127.0.0.1", "-n", str(count), sys.executable]
     return subprocess.run(
         [*command, HERE / "on_ranks.py", *arguments],

@@ -68,14 +68,16 @@ def test_a_literal_has_the_default_type_unless_it_is_marked():
 
 
 @pytest.mark.parametrize("dtype", [ti.f16, ti.f32, ti.f64])
-def test_frexp(dtype):
-    ti.init(arch=ti.lang.impl.current_cfg().arch, fast_math=False)
+def test_frexp(dtype, arch):
+    ti.init(arch=arch, fast_math=False)
 
     @ti.kernel
     def split(x: dtype) -> tuple[dtype, int]:
         return ti.frexp(x)
 
-    for x in (1.0, -6.5, 0.0, math.inf, float(np.finfo(dtype.numpy).smallest_subnormal) * 3):
+    tiny = np.finfo(dtype.numpy)
+    least = tiny.smallest_normal if arch is ti.vulkan else tiny.smallest_subnormal  # WebGPU may flush denormals.
+    for x in (1.0, -6.5, 0.0, math.inf, float(least) * 3):
         assert split(x) == math.frexp(x)
 
 

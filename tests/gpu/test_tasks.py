@@ -70,9 +70,7 @@ def nested_control():
 
 
 def test_control_flow_around_parallel_loops(gpu):
-    executables = [
-        device.compile(nested_control()) for device in (Interpreter(), program().device)
-    ]
+    executables = [device.compile(nested_control()) for device in (Interpreter(), program().device)]
     for rounds in (4, 7, 0, 1):
         arrays = np.zeros((2, 40), np.int32)
         expected, got = (each.launch([rounds], [array]) for each, array in zip(executables, arrays, strict=True))

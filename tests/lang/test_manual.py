@@ -16,7 +16,6 @@ from tiercel.config import WITHOUT_EFFECT
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-EXTRAS_OUTSIDE_DEV = "torch"
 
 
 def script_of(page):
@@ -38,8 +37,6 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     script.write_text(script_of(page), "utf-8")
     headless = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
     done = subprocess.run([sys.executable, script], cwd=tmp_path, env=headless, capture_output=True, text=True)
-    if missing := re.search(rf"ModuleNotFoundError: .*\b({EXTRAS_OUTSIDE_DEV})\b", done.stderr):
-        pytest.skip(f"{missing[1]} is not installed")
     assert done.returncode == 0, done.stderr
 
 

@@ -18,7 +18,7 @@ def square(x: ti.template(), y: ti.template()):
 def fields(monkeypatch):
     """With a clock that advances by a second at each reading."""
     monkeypatch.setattr(timeline, "perf_counter", itertools.count(10**9).__next__)
-    monkeypatch.setattr(timeline, "MOST_EVENTS", 100)
+    monkeypatch.setattr(timeline, "MOST_EVENTS", 280)
     ti.init(kernel_profiler=True, offline_cache=False)
     return [ti.field(ti.f32, 8, needs_grad=True) for _ in range(2)]
 
@@ -31,7 +31,7 @@ def test_every_launch_is_counted_without_its_compilation(fields, capsys):
     ti.profiler.print_kernel_profiler_info()
     assert capsys.readouterr().out.splitlines()[1].split()[:3] == ["100.0%", "300000.000", "300"]
     ti.profiler.print_kernel_profiler_info("trace")
-    assert capsys.readouterr().out.count("square") == 100
+    assert capsys.readouterr().out.count("square") == 280
     ti.profiler.clear_kernel_profiler_info()
     square.grad(*fields)
     assert ti.profiler.get_kernel_profiler_total_time() == 1

@@ -59,6 +59,11 @@ def unroll_both(outer: ti.template(), inner: ti.template()):
 
 
 @ti.func
+def comprehend():
+    return [0 for _ in ti.ndrange(10**6, 10**6)]
+
+
+@ti.func
 def doubling(depth: ti.template()):
     if ti.static(depth):
         doubling(depth - 1)
@@ -70,7 +75,7 @@ def doubling(depth: ti.template()):
     [
         (lambda: unroll_both(range(1000), range(1000)), limits.MOST_STEPS),
         (lambda: unroll_both([0], range(10**30)), limits.MOST_STEPS),
-        (lambda: [0 for _ in ti.ndrange(10**6, 10**6)], limits.MOST_STEPS),
+        (comprehend, limits.MOST_STEPS),
         (lambda: unroll_both([0], itertools.count()), 500),
         (lambda: doubling(50), 500),
     ],

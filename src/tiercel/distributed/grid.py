@@ -49,7 +49,7 @@ class Grid:
                 f"{extent} rows leave one of {self.size} ranks with fewer than {least}: "
                 "use fewer ranks, more rows or a narrower halo"
             )
-        return rows[self.rank]
+        return rows[int(self.rank)]
 
     def field(self, dtype: Any, shape: Any = None, name: str = "") -> Any:
         """A field of zeros, of which each rank holds its own rows. The last rank takes any that `shape` adds."""

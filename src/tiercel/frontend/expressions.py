@@ -111,7 +111,7 @@ def _operand(frame: Frame, node: ast.expr) -> Any:
 def _binary(frame: Frame, node: ast.BinOp) -> Any:
     chain = [node]  # A generated formula may have more terms than Python has frames.
     while (first := chain[-1].left).__class__ is ast.BinOp:
-        chain.append(first)  # type: ignore[arg-type]
+        chain.append(first)
     result = _operand(frame, first)
     for link in reversed(chain):
         result = _apply(frame, link, result, frame.run(link.right))

@@ -75,7 +75,7 @@ class ArrayArgument(Loopable, MatrixElements):
         self._cells, self._clamps = DenseCells(buffer, element_shape), clamps
         self.dtype = buffer.type
         self._element_shape = element_shape
-        self.shape = tuple(map(Expr, self._cells.shape))
+        self.shape = tuple(Expr(builder().value(extent, i32)) for extent in self._cells.shape)
 
     def element_shape(self) -> list[int]:
         """As in Taichi, it is a method in a kernel and an attribute outside."""

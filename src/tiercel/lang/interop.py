@@ -84,7 +84,7 @@ def _capsule_on(device: tuple[int, int], view: RemoteArray, options: dict[str, A
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
-    (ctypes.c_int32 * 2).from_address(pointer(capsule, name) + _DEVICE_OFFSETS[name])[:] = device
+    (ctypes.c_int32 * 2).from_address(pointer(capsule, name) + _DEVICE_OFFSETS[name])[:] = [*device]
     return capsule
 
 

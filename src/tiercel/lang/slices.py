@@ -29,9 +29,9 @@ def _chosen(part: Any, low: int, extent: int) -> range:
             raise OutOfBoundsError(f"index {part} is out of bounds for an axis from {low} to {low + extent - 1}")
         return range(part - low, part - low + 1)
     if low:
-        bounds = [x if x is None else x - low if x >= low else -extent - 1 for x in (part.start, part.stop)]
-        part = slice(*bounds, part.step)
-    return range(extent)[part]
+        start, stop = (x if x is None else x - low if x >= low else -extent - 1 for x in (part.start, part.stop))
+        part = slice(start, stop, part.step)
+    return range(*part.indices(extent))
 
 
 class Window:

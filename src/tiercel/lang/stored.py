@@ -138,7 +138,10 @@ def _struct(members: dict[str, Any]) -> StructContainer:
 
 def _node(member: _Reference) -> SNode:
     own = member[0][member[1]]
-    return SNode(own.node, own) if isinstance(own, Leaf) else SNode(own)
+    if not isinstance(own, Leaf):
+        return SNode(own)
+    assert own.node is not None
+    return SNode(own.node, own)
 
 
 def _trees(trees: list[_Members], destroyed: bool) -> SNodeTree:

@@ -107,7 +107,7 @@ def _blocks(leaf: Leaf, active: dict[Any, NDArray[Any]]) -> tuple[NDArray[Any], 
 
 
 def _shared(array: NDArray[Any], element_ndim: int) -> Any:
-    return from_dlpack(np.require(array, requirements="CA"), element_ndim)
+    return from_dlpack(np.require(array, requirements=["C", "A"]), element_ndim)
 
 
 def _move(leaf: Leaf, corners: NDArray[Any], offsets: NDArray[Any], values: NDArray[Any], *, inwards: bool) -> None:

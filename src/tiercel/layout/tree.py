@@ -15,7 +15,6 @@ from typing import Any, Protocol
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.ir import Buffer, DataType, Memory, Space
-from tiercel.ir.nodes import PADDING
 from tiercel.layout.allocation import Allocation, freed, round_up
 from tiercel.layout.cells import Cells, DenseCells, Digit, Index, SplitCells
 
@@ -63,7 +62,7 @@ class Tree:
             if self.layout:
                 self.allocations = self.layout.allocate(self.top)
             else:
-                self.allocations = [self.allocate(Memory(Space.FIELD, size >= 2**31, padded=True), size + PADDING)]
+                self.allocations = [self.allocate(Memory(Space.FIELD, size >= 2**31), size)]
             for node in list(self.top.nodes()):
                 node.children = []
             self.top = None

@@ -15,21 +15,21 @@ def _mix32(x: Value) -> Value:
     return x ^ x >> 16
 
 
-def _mix64(x: Value) -> Value:
-    """The same for 64 bits (SplitMix64's constants)."""
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
-    x = (x ^ x >> 27) * 0x94D049BB133111EB
-    return x ^ x >> 31
+def halves(x: Value) -> list[Value]:
+    """An integer as u32s, the low one first."""
+    return [x.cast(u32), (x >> 32).cast(u32)] if x.type.bits == 64 else [x.cast(u32)]
 
 
-def stream(seed: Value, loop: int, iteration: Value) -> tuple[Value, Value]:
-    """The (counter, key) of one iteration's draws. No two iterations of a loop get the same pair."""
-    salt = _mix64(_mix64(seed) + (loop + 1) * _GOLDEN_64)
-    key = _mix32(iteration.cast(u32) ^ salt.cast(u32))
-    counter = _mix32(key + (salt >> 32).cast(u32))
-    if iteration.type.bits == 64:
-        counter ^= (iteration >> 32).cast(u32)
-    return counter, key
+def stream(seed: Value, loop: int, low: Value, high: Value | None = None) -> tuple[Value, Value]:
+    """The (counter, key) of the iteration that two u32s name. No two iterations of a loop get the same pair.
+
+    All the arithmetic has 32 bits, since some GPUs have no more.
+    """
+    first, second = halves(seed)
+    first = _mix32(first + (loop + 1) * _GOLDEN_32 % 2**32)
+    second = _mix32(second ^ first)
+    key = _mix32(low ^ _mix32(first + second))
+    return _mix32(key + second if high is None else key + second + high * _GOLDEN_32), key
 
 
 def draw(counter: Value, key: Value) -> tuple[Value, Value]:

@@ -11,11 +11,14 @@ more parameters, and gives the counter back.
 
 from __future__ import annotations
 
-from tiercel.ir import Block, Function, Kernel, Value, Variable, ops
+import math
+
+from tiercel.ir import Block, DataType, Function, Kernel, Value, Variable, ops
 from tiercel.ir.effects import effects_of
 from tiercel.ir.rewrite import Rewriter
 from tiercel.ir.types import i64, u32, u64
 from tiercel.numerics import random
+from tiercel.passes.loops import extent
 
 
 def lower_random(kernel: Kernel) -> None:
@@ -40,8 +43,8 @@ class _Lowering(Rewriter):
             function.body.params += [Value(ops.PARAM, u32), Value(ops.PARAM, u32)]
             function.result_types += (u32,)
 
-    def start_stream(self, iteration: Value) -> None:
-        counter, self.key = random.stream(self.b.apply(ops.SEED, attr=u64), self.streams, iteration)
+    def start_stream(self, *iteration: Value) -> None:
+        counter, self.key = random.stream(self.b.apply(ops.SEED, attr=u64), self.streams, *iteration)
         self.counter = self.b.variable(counter)
         self.streams += 1
 
@@ -57,22 +60,29 @@ class _Lowering(Rewriter):
         if inst not in self.drawing_loops:
             return self.block(block)
         outer = self.counter, self.key
-        self.start_stream(self.iteration_number(args, self.lookup(block.params)))
+        self.start_stream(*self.iteration_number(args, self.lookup(block.params)))
         yields = self.block(block)
         self.counter, self.key = outer
         return yields
 
-    def iteration_number(self, bounds: list[Value], indices: list[Value]) -> Value:
+    def iteration_number(self, bounds: list[Value], indices: list[Value]) -> list[Value]:
+        """As one or two u32s."""
         if len(indices) == 1:
-            return indices[0]
-        count = 1
-        for begin, end in zip(bounds[::2], bounds[1::2], strict=True):
-            count *= end.attr - begin.attr if begin.op is end.op is ops.CONST else 2**32
-        type = u32 if count < 2**32 else i64
-        number = self.b.const(type, 0)
-        for begin, end, index in zip(bounds[::2], bounds[1::2], indices, strict=True):
-            number = number * (end.cast(type) - begin.cast(type)) + (index.cast(type) - begin.cast(type))
-        return number
+            return random.halves(indices[0])
+        axes = list(zip(bounds[::2], bounds[1::2], indices, strict=True))
+
+        def number(some: list[tuple[Value, Value, Value]], type: DataType) -> Value:
+            total = self.b.const(type, 0)
+            for begin, end, index in some:
+                total = total * (end.cast(type) - begin.cast(type)) + (index.cast(type) - begin.cast(type))
+            return total
+
+        lengths = [extent(begin, end) for begin, end, _ in axes]
+        if math.prod(2**32 if n is None else n for n in lengths) < 2**32:
+            return [number(axes, u32)]
+        if any(index.type is i64 for index in indices):
+            return random.halves(number(axes, i64))
+        return [number(axes[-1:], u32), number(axes[:-1], u32)]
 
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
         if inst.op is ops.RANDOM:

@@ -64,7 +64,7 @@ def find_load_runs(kernel: Kernel, body: Block, varying: Container[Value]) -> di
     return runs
 
 
-def find_store_runs(kernel: Kernel, body: Block) -> dict[Value, StoreRun]:
+def find_store_runs(kernel: Kernel, body: Block, in_strips: Container[Value]) -> dict[Value, StoreRun]:
     runs: dict[Value, StoreRun] = {}
     for block in _blocks(body):
         waiting: list[Value] = []
@@ -72,7 +72,7 @@ def find_store_runs(kernel: Kernel, body: Block) -> dict[Value, StoreRun]:
             if inst is None or inst.op not in ops.ACCESSES or not _can_pass(kernel, inst, waiting):
                 runs |= {store: run for run in _consecutive(waiting) for store in run.stores}
                 waiting = []
-            if inst is not None and inst.op is ops.STORE and _can_join(inst):
+            if inst is not None and inst.op is ops.STORE and _can_join(inst) and inst not in in_strips:
                 waiting.append(inst)
     return runs
 

@@ -26,10 +26,10 @@ from tiercel.ir.effects import effects_of
 from tiercel.ir.rewrite import Rewriter
 from tiercel.ir.types import u1, u32, unsigned
 from tiercel.passes import thread_ops as threads
+from tiercel.passes.addresses import split_constant
 from tiercel.passes.hoist_invariants import take_invariant_arithmetic
 from tiercel.passes.loops import defined_in, parallel_loops, trip_count
 from tiercel.passes.plan_loops import accumulators
-from tiercel.passes.share_loads import split_constant
 from tiercel.passes.thread_ops import WARP, WHOLE_WARP, ThreadOp
 
 _MOST_PARTS = 32
@@ -246,7 +246,7 @@ class _Odometer:
         return [digit.get() for digit in self.digits]
 
     def has_started(self) -> Value:
-        return functools.reduce(operator.and_, map(operator.lt, self.read(), self.lengths))
+        return functools.reduce(ops.AND, map(ops.LT, self.read(), self.lengths))
 
     def advance(self) -> Value:
         """Gives whether it is still within the box."""

@@ -41,4 +41,4 @@ def _follows(earlier: Value, later: Value) -> bool:
             if x_base is not y_base or not isinstance(stride, int):
                 return False
             distance += (y_offset - x_offset) * stride
-    return distance == buffer.type.size
+    return bool(distance == buffer.type.size)

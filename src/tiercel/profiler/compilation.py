@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from tiercel.runtime.program import program
-from tiercel.runtime.timeline import Log
 
 
 def clear_scoped_profiler_info() -> None:
-    program().timeline.stages = Log()
+    program().timeline.stages.clear()
 
 
 def query_compile_times() -> dict[str, dict[str, float]]:

@@ -19,7 +19,7 @@ def _launches() -> Log:
 
 
 def clear_kernel_profiler_info() -> None:
-    program().timeline.launches = Log()
+    program().timeline.launches.clear()
 
 
 def query_kernel_profiler_info(name: Any) -> Statistics:

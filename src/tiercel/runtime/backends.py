@@ -28,7 +28,7 @@ class Backend:
 _ON_HOST = frozenset(Extension) - {Extension.bls}
 _ON_GPU = frozenset(Extension) - {Extension.extfunc}
 
-BACKENDS = {
+BACKENDS: dict[Arch, Backend] = {
     HOST: Backend(cpu.__name__, "CpuDevice", _ON_HOST),
     Arch.interpreter: Backend("tiercel.targets.interpreter", "Interpreter", _ON_HOST),
     Arch.cuda: Backend("tiercel.targets.cuda", "CudaDevice", _ON_GPU),

@@ -73,6 +73,7 @@ class Program:
             storage = self.device.allocate(size)
             if counts:
                 self._large[id(storage)] = storage
+            memory.padded = True
             allocation = Allocation(memory, storage)
             self._allocations.add(allocation)
             return allocation

@@ -55,6 +55,11 @@ class Log:
         self.statistics: defaultdict[tuple[str, str], Statistics] = defaultdict(Statistics)
         self._lock = threading.Lock()
 
+    def clear(self) -> None:
+        with self._lock:
+            self.events.clear()
+            self.statistics.clear()
+
     def add(self, kernel: str, stage: str, start: float) -> None:
         """Something that began at `start` has just ended."""
         seconds = perf_counter() - start

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tiercel.errors import OutOfMemoryError, RecursionDepthError
 from tiercel.ir import Function, Kernel, Position, Site, ops
 from tiercel.ir.excerpts import describe
+from tiercel.ir.nodes import PADDING
 from tiercel.numerics.random import first_seed
 from tiercel.targets.routes import Dispatcher
 
@@ -29,7 +30,8 @@ A GPU's own are `layout.remote.RemoteArray`s, which stand in for NumPy's. It tak
 MAX_CALL_DEPTH = 2000
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     """The device that a program asks for."""
 
     arch: str
@@ -113,9 +115,9 @@ class Device(ABC):
         """Takes the kernel over: its IR may be changed."""
 
     def allocate(self, size: int) -> Storage:
-        """`size` zero bytes, aligned to a cache line, that are freed with the last reference to them."""
+        """`size` zero bytes, freed with the last reference. On the host they start a cache line, and are padded."""
         try:
-            raw = np.zeros(size + 64, np.uint8)
+            raw = np.zeros(size + 64 + PADDING, np.uint8)
         except (MemoryError, ValueError, OverflowError):
             raise OutOfMemoryError(f"cannot allocate {size:,} bytes: use a smaller shape or a sparse field") from None
         start = -raw.ctypes.data % 64

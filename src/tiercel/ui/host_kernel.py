@@ -31,7 +31,7 @@ def device(vector_width: int = 0) -> CpuDevice:
     wishes = running_config()
     folder = wishes.cache_folder if wishes.offline_cache else None
     threads, limit = wishes.cpu_max_num_threads, wishes.offline_cache_max_size_of_files
-    return CpuDevice(DeviceOptions(threads, vector_width, cache_folder=folder, cache_bytes=limit))
+    return CpuDevice(DeviceOptions(threads=threads, vector_width=vector_width, cache_folder=folder, cache_bytes=limit))
 
 
 class HostKernel:

@@ -109,7 +109,8 @@ async def under_another_handler():
     interrupted(count, 2**60, presses=2)
 
 
-asyncio.run(under_another_handler())
+with contextlib.suppress(KeyboardInterrupt):  # asyncio's handler heard the presses too.
+    asyncio.run(under_another_handler())
 
 # The main thread waits its turn behind a kernel that is still running when the interpreter exits.
 threading.Thread(target=count, args=(2**60,), daemon=True).start()

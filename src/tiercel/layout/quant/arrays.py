@@ -53,7 +53,7 @@ def _divided(index: Any, extent: int) -> Sequence[Any]:
         return index, 0
     if isinstance(index, Value):
         return builder().once((_divided, index, extent), lambda: [index // extent, (index % extent).cast(i32)])
-    return divmod(index, extent)
+    return index // extent, index % extent
 
 
 class ArrayCells(PackedCells):

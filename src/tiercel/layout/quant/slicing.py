@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 class _Access(NamedTuple):
     row: Row
-    index: Sequence[Value]
+    cell: Sequence[Value]
     stored: Value | None
 
 
@@ -249,7 +249,7 @@ class _Slicer:
         self.new[inst] = None
 
     def access(self, inst: Value, access: _Access, mask: Value) -> None:
-        row, index = access.row, self.lookup(access.index)
+        row, index = access.row, self.lookup(access.cell)
         _require(row[2:] == self.row[2:] and row.words.dtype is self.type and len(index) == len(self.index))
         ramp, own = index[row.axis], self.lookup(self.index)
         _require(isinstance(ramp, _Ramp) and (row.words not in self.written or index == own))

@@ -22,7 +22,7 @@ from tiercel.runtime.backends import stage_printer
 from tiercel.targets.cpu import CpuDevice, abi, system
 from tiercel.targets.cpu.device import CpuExecutable
 from tiercel.targets.device import DeviceOptions
-from tiercel.targets.routes import Address, Route, Scalar
+from tiercel.targets.routes import Address, Pattern, Route, Scalar
 
 
 def is_gpu(device: Any) -> bool:
@@ -52,7 +52,8 @@ def _on_cpu(kernel: Kernel) -> Callable[..., None]:
         {"openmp": library, "threads": abi.MOST_THREADS} if shares_threads else {"threads": torch.get_num_threads()}
     )
     device = CpuDevice(_options(**threads))
-    count, patterns = len(kernel.args), [*map(Scalar, kernel.args), *map(Address, kernel.memories)]
+    count = len(kernel.args)
+    patterns: list[Pattern] = [*map(Scalar, kernel.args), *map(Address, kernel.memories)]
     executable = device.compile(kernel)
     assert isinstance(executable, CpuExecutable)
 
@@ -76,13 +77,13 @@ def current_stream(where: Any) -> int:
 
 
 def _on_gpu(kernel: Kernel, where: Any) -> Callable[..., None]:
-    from tiercel.targets.cuda.memory import CudaMemory
+    from tiercel.targets.cuda.foreign import memory_on
 
     device, count, may_fail = _gpu(_options(index=where.index or 0)), len(kernel.args), bool(kernel.sites)
     executable = device.compile(kernel)
 
     def launch(*values: Any) -> None:
-        memory = CudaMemory(device, None, current_stream(where))
+        memory = memory_on(device, None, current_stream(where))
         executable.launch(values[:count], [SimpleNamespace(base=memory, address=x) for x in values[count:]])
         if may_fail:  # PyTorch's own waits would never hear of it.
             device.synchronize()

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tiercel.ir import DataType, LoopPlan, Value, Variable, ops
+from tiercel.ir import DataType, LoopPlan, Op, Value, Variable, ops
 from tiercel.ir.types import f32, f64, i32, u1, u32
 from tiercel.passes import thread_ops
 from tiercel.pytorch.inductor.arrangement import Arrangement, Hardware
@@ -57,8 +57,9 @@ class Loops:
     def parallel(self, axes: Sequence[Axis | Value], plan: LoopPlan | None = None) -> Iterator[list[Value]]:
         """A value in place of an axis is a number of iterations. Gives their indices."""
         spans = [(None, axis) if isinstance(axis, Value) else self.span(axis) for axis in axes]
-        loop = self.b.parallel([(0, length) for _, length in spans], plan) if axes else contextlib.nullcontext([])
-        with loop as indices, self.e.scope():
+        with contextlib.ExitStack() as within:
+            indices = within.enter_context(self.b.parallel([(0, length) for _, length in spans], plan)) if axes else []
+            within.enter_context(self.e.scope())
             for axis, (first, _), index in zip(axes, spans, indices, strict=True):
                 if isinstance(axis, Axis):
                     self.e.index.bind(axis.symbol, axis.size, index + first)
@@ -241,7 +242,7 @@ class Loops:
             self.end_row(lane.eq(0))
 
 
-def _start(op: ops.Op, type: DataType) -> float:
+def _start(op: Op, type: DataType) -> float:
     """PyTorch's sums start from 0, where the IR's start from -0."""
     start: float = 0 if op is ops.ADD else ops.neutral(op, type)
     return start

@@ -107,7 +107,7 @@ class _Storage:
     def tensor_of(self, name: str) -> str | None:
         if name in V.graph.removed_buffers:
             return None
-        name = self.scheduler.mutation_real_name.get(name, name)
+        name = str(self.scheduler.mutation_real_name.get(name, name))
         while name in self.successors:
             name = self.successors[name]
         buffer = V.graph.try_get_buffer(name)

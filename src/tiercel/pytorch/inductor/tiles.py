@@ -52,9 +52,14 @@ class Tiles:
                 at(loop.index, build)
 
         def in_strips(moves: Sequence[Callable[[Value], None]]) -> None:
+            def written_out() -> None:
+                for move in moves:
+                    for step in range(STRIP):
+                        at(b.const(count.type, step), move)
+
             b.branch(
                 count.eq(STRIP),
-                lambda: [at(b.const(count.type, step), move) for move in moves for step in range(STRIP)],
+                written_out,
                 lambda: in_a_loop(lambda step: [move(step) for move in moves]),
             )
 
@@ -68,6 +73,6 @@ class Tiles:
                 else:
                     e.make(store, cell)
 
-        in_strips([lambda step, x=x: b.store(inputs[x], [step], e.read(x.attr)) for x in inputs])  # type: ignore[misc]
+        in_strips([lambda step, x=x: b.store(inputs[x], [step], e.read(x.attr)) for x in inputs])
         in_a_loop(point)
-        in_strips([lambda step, x=x: e.write(x.place, b.load(outputs[x], [step])) for x in outputs])  # type: ignore[misc]
+        in_strips([lambda step, x=x: e.write(x.place, b.load(outputs[x], [step])) for x in outputs])

@@ -36,9 +36,9 @@ class Address(NamedTuple):
 class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
-        self.store_runs = find_store_runs(self.kernel, body)
-        self.load_runs = find_load_runs(self.kernel, body, self.varying)
         self.strips = find_strips(body)
+        self.store_runs = find_store_runs(self.kernel, body, self.strips)
+        self.load_runs = find_load_runs(self.kernel, body, self.varying)
         self.unrolled_scatters = self.unrolled_runs = 0
         self.rare = False
         """Whether the code being written seldom runs, so that its size matters more than its speed."""
@@ -320,6 +320,8 @@ class MemoryEmitter(LaneEmitter):
     # Stores.
 
     def lane_store(self, inst: Value) -> None:
+        if self.transposes(inst):
+            return
         run = self.store_runs.get(inst)
         if self.varying.isdisjoint(ops.indices(inst)) or run is None or len(run.stores) == 1:
             self.store_one(inst)

@@ -26,6 +26,10 @@ class StreamMemory(GpuMemory):
         self.stream = stream
 
 
+def memory_on(device: CudaDevice, owner: object, stream: int) -> GpuMemory:
+    return GpuMemory(device, owner) if stream in (STREAM, _LEGACY_STREAM) else StreamMemory(device, owner, stream)
+
+
 def adopt(device: CudaDevice, value: Any, name: str) -> RemoteArray | None:
     """Another library's array as it lies, if it has the CUDA array interface."""
     described = getattr(value, "__cuda_array_interface__", None)
@@ -36,9 +40,7 @@ def adopt(device: CudaDevice, value: Any, name: str) -> RemoteArray | None:
     stream, torch = described.get("stream"), sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):  # It leaves its stream out of the interface.
         stream = torch.cuda.current_stream(value.device).cuda_stream
-    memory = (
-        GpuMemory(device, value) if stream in (None, STREAM, _LEGACY_STREAM) else StreamMemory(device, value, stream)
-    )
+    memory = memory_on(device, value, stream or STREAM)
     (address, is_read_only), context = described["data"], device.gpu
     layout = np.dtype(described["typestr"]), described["shape"], described.get("strides")
     array = RemoteArray(memory, address, *layout, writeable=not is_read_only)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from functools import partial
 
 from tiercel.errors import TaichiCompilationError
@@ -25,7 +25,10 @@ _QUICK = frozenset((op, f32) for op in (ops.EXP, ops.LOG, ops.SIN, ops.COS))
 
 
 def compile_kernel(kernel: Kernel, options: DeviceOptions, machine: Machine, features: Set[str]) -> Plan:
-    passes = [partial(expand_ops, native=_QUICK if kernel.fast_math else ()), _inline_everything]
+    passes: list[Callable[[Kernel], None]] = [
+        partial(expand_ops, native=_QUICK if kernel.fast_math else ()),
+        _inline_everything,
+    ]
     lowering, texts = Lowering(kernel, options, machine, passes), []
 
     def generate(code: Kernel, task: Task) -> None:

@@ -45,6 +45,8 @@ def _unit(buffer: Buffer, view: Buffer) -> int:
 
 
 def _combine(op: Op, x: Value, operands: list[Value]) -> Value:
+    if op is ops.EXCHANGED:
+        return x.eq(operands[0]).select(operands[1], x)
     return op(x.cast(f32), operands[0].cast(f32)).cast(f16) if x.type is f16 else op(x, *operands)
 
 
@@ -98,6 +100,7 @@ class _Words(Rewriter):
     def rewrite_body(self, owner: Kernel | Function) -> list[Value]:
         self.new |= {x: self.input(self.slots[x], x.type) for x in used_in(owner.body) if x.op is ops.ARG}
         self.seed = self.input(Input.SEED, u64)
+        self.seed_halves = {self.seed: self.half(Input.SEED), self.seed >> 32: self.half(Input.SEED, 1)}
         for buffer, view in self.views.items():
             for x in (buffer.memory, *buffer.strides):
                 self.in_units(x, _unit(buffer, view))
@@ -115,6 +118,8 @@ class _Words(Rewriter):
     def visit(self, inst: Value, args: list[Value]) -> Value | None:
         if inst.op is ops.SEED:
             return self.seed
+        if inst.op is ops.CAST and inst.type is u32 and args[0] in self.seed_halves:  # The adapter may have no u64.
+            return self.seed_halves[args[0]]
         if inst.op is ops.DECLARE or inst.op is SHARE:
             return None
         if inst.op is ops.ADDRESS:
@@ -149,7 +154,7 @@ class _Words(Rewriter):
         def replace(word: Value) -> Value:
             operands = args[len(inst.attr.shape) :]
             value = _combine(combine, _from_bits(word >> shift, type), operands) if combine else operands[0]
-            return word & ~(256**type.size - 1 << shift) | _to_bits(value, u32) << shift
+            return word & ~ops.SHL(self.b.const(u32, 256**type.size - 1), shift) | _to_bits(value, u32) << shift
 
         before = self.change(view, byte >> 2, replace)
         return _from_bits(before >> shift, type) if combine else None
