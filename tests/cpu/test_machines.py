@@ -33,7 +33,8 @@ def test_kernels_and_runtime_compile(register):
         run_passes(kernel, cpu_passes(machine.lanes))
         listings += assembly(machine, generate(kernel, machine).text())
     assert register in listings
-    assert "launch:" in assembly(machine, native_module(machine, [*pool.POOL, pool.on_interrupt, launcher.launch]))
+    functions = [*pool.POOL, pool.on_interrupt, launcher.launch]
+    assert "launch:" in assembly(machine, native_module(machine, functions, [x.__name__ for x in functions]))
 
 
 @dataclasses.dataclass(frozen=True)

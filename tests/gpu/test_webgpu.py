@@ -46,7 +46,7 @@ def test_the_choice_of_an_adapter(machine, asked, chosen):
     machine("CPU Vulkan", "DiscreteGPU OpenGL", "IntegratedGPU D3D12", "IntegratedGPU Vulkan", "DiscreteGPU Vulkan")
     assert adapters.choose(asked).summary == chosen
     with pytest.raises(adapters.AdapterError, match="no adapter number 2"):
-        adapters.choose(asked._replace(index=2))
+        adapters.choose(Request(asked.arch, 2, asked.is_one_of_many))
 
 
 def test_software_serves_only_the_arch_that_names_it(machine, monkeypatch, capsys):

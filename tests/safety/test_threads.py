@@ -57,3 +57,21 @@ def test_threads_make_fields_compile_launch_fail_and_differentiate_at_once():
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, [1, 2, 3]))
+
+
+def test_a_tape_spares_the_gradients_of_another_thread_until_it_needs_them():
+    x, y, loss, other_loss = (ti.field(float, shape, needs_grad=True) for shape in (4, 4, (), ()))
+    x.fill(3)
+
+    def differentiate(field, result):
+        with ti.ad.Tape(result):
+            squares(field, result)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(differentiate, x, other_loss).result()
+        differentiate(y, loss)
+        assert x.grad[0] == 6
+        differentiate(x, loss)
+        assert x.grad[0] == 6
+    differentiate(y, loss)
+    assert x.grad[0] == 0

@@ -9,8 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from tiercel.ad.kinds import SNodeGradType
-from tiercel.ad.tape import clear_all_gradients
 from tiercel.ad.watching import Watcher, assign, following_role, values_of
 from tiercel.autodiff.activity import Partners
 from tiercel.autodiff.forward import forward
@@ -18,6 +16,7 @@ from tiercel.autodiff.prepare import prepare
 from tiercel.errors import TaichiRuntimeError
 from tiercel.lang.array_arguments import is_tensor
 from tiercel.lang.derivatives import derivative_of, derived, following
+from tiercel.lang.field import PlainField
 from tiercel.passes.lower_random import lower_random
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.parameters import Translation
@@ -64,7 +63,8 @@ class FwdMode(Watcher):
         if seed.size != math.prod(shape):
             raise TaichiRuntimeError(f"`seed` needs {math.prod(shape)} numbers, one for each entry of `param`")
         if self.clear_gradients:
-            clear_all_gradients(SNodeGradType.DUAL)
+            self.claims.clear(self.role)
+        self.claims.claim(x.dual for x in (self.param, *self.loss) if isinstance(x, PlainField))
         self.meet([self.param, *self.loss])
         assign(self.param.dual, seed.reshape(shape))
         self.start()
@@ -79,6 +79,7 @@ class FwdMode(Watcher):
         if following.role is None:
             return launcher.launch(values)
         found, call = derived(launcher, "forward", "dual", _WithTangents).resolve(values)
+        self.meet_kernel(found)
         self.meet(call.sources)
         return found.launch(call)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from tiercel.ad.finite_differences import check_gradient
-from tiercel.ad.kinds import AutodiffMode, SNodeGradType
+from tiercel.ad.kinds import AutodiffMode
 from tiercel.ad.memory import Originals, Shadows, cells_of
 from tiercel.ad.recording import Recorder, Recording
 from tiercel.ad.script import Forgetful, Script
@@ -29,15 +29,6 @@ from tiercel.runtime.parameters import Call, Translation
 from tiercel.runtime.program import program
 from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.device import Device, Executable, Storage
-
-
-def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:
-    """Sets the `grad` of every field to zero, or its `dual`. Ndarrays and tensors keep theirs."""
-    role = gradient_type.value
-    for field in program().fields():
-        if role in vars(field) and (derivative := derivative_of(field, role)) is not None:
-            with suppress(TaichiRuntimeError):  # Its tree was destroyed.
-                derivative.fill(0)
 
 
 class _Taped(Executable):
@@ -114,7 +105,7 @@ class Tape(Watcher):
             self._recorder = Script(self._recorder, options, shadows, checkpoints=self.checkpoint)
         self.require_unwatched()
         if self.clear_gradients:
-            clear_all_gradients()
+            self.claims.clear(self.role)
         if self.loss is not None:
             assign(self.loss, 0)
         self.entered = True
@@ -130,6 +121,7 @@ class Tape(Watcher):
 
     def launch(self, launcher: Launcher, values: Sequence[Any]) -> Any:
         kernel, found, call = taped(launcher, values, self._options)
+        self.meet_kernel(found)
         numbers, memories = found.operands(call)
         seed = 0
         if kernel.draws:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from tiercel.ad.clearing import Claims
 from tiercel.errors import TaichiRuntimeError
 from tiercel.frontend.annotations import Template
 from tiercel.frontend.builtins import static
@@ -24,6 +25,7 @@ from tiercel.layout.sparse.placement import stores
 from tiercel.layout.tree import MAX_AXES
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.program import host_hooks, program
+from tiercel.runtime.specialisation import Specialisation
 
 if TYPE_CHECKING:
     Static = Any
@@ -53,6 +55,7 @@ class Watcher(ABC):
 
     def __init__(self, clear_gradients: bool) -> None:
         self.clear_gradients = clear_gradients
+        self.claims = Claims()
         self._met: dict[int, Any] = {}
         self._hooks = ExitStack()
         self._launched = False
@@ -75,6 +78,11 @@ class Watcher(ABC):
 
     def stop(self) -> None:
         self._hooks.close()
+
+    def meet_kernel(self, kernel: Specialisation) -> None:
+        if id(kernel) not in self._met:
+            self._met[id(kernel)] = kernel
+            self.claims.claim(x for reference in kernel.derivatives if (x := reference()) is not None)
 
     def meet(self, arrays: Iterable[Any]) -> None:
         """There is no list of all ndarrays and tensors, so each has its derivative cleared when it first comes up."""

@@ -11,6 +11,7 @@ from tiercel.errors import TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend.expr import NUMBERS, Expr
 from tiercel.frontend.values import Compound, Tensor
 from tiercel.ir import Value
+from tiercel.ir.nodes import Blank
 from tiercel.ir.types import f64
 
 Piece = str | tuple[Value, Callable[[Any], str]]
@@ -48,6 +49,10 @@ def text(pieces: Iterable[Piece]) -> Text | str:
     return result if result.values else result.renderer()()
 
 
+def _printf(spec: str) -> Callable[[Any], str]:
+    return lambda number: format(number, spec) if isinstance(number, Blank) else spec % number
+
+
 def _formatter(spec: str, *, is_float: bool) -> Callable[[Any], str]:
     """A spec is read as C's printf would, or else as Python would."""
     match = re.fullmatch(_C_SPEC, spec)
@@ -56,7 +61,7 @@ def _formatter(spec: str, *, is_float: bool) -> Callable[[Any], str]:
             format(0.0 if is_float else 0, spec)
             return lambda number: format(number, spec)
         if not match[2] or (match[2] in "eEfFgG") == is_float:
-            return f"%{match[1]}{match[2] or 'df'[is_float]}".__mod__
+            return _printf(f"%{match[1]}{match[2] or 'df'[is_float]}")
     except ValueError:
         pass
     raise TaichiTypeError(f"the format `{spec}` does not suit {'a float' if is_float else 'an integer'}")
@@ -124,7 +129,7 @@ def format_percent(template: str, operand: Any) -> Text | str:
         if k % 2 == 0 or part == "%%":
             pieces.append(part[k % 2 :])
         elif isinstance(value := values.pop(0), Expr):
-            pieces.append((value.value, re.sub("[hlL]", "", part).__mod__))
+            pieces.append((value.value, _printf(re.sub("[hlL]", "", part))))
         else:
             pieces += show(value, part[1:].rstrip("sr")) if isinstance(value, Compound | Text) else [part % (value,)]
     return text(pieces)

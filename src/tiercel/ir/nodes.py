@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -243,6 +244,16 @@ class Site:
     """The operands of the instruction, as Python numbers, to the text."""
     error: type[BaseException] | None = None
     """What a failed check raises; None for a print."""
+
+
+class Blank(ABC):
+    """Given to `Site.render` in place of a number, to get a template. `spec` may be in printf's notation."""
+
+    @abstractmethod
+    def __format__(self, spec: str) -> str: ...
+
+    def __repr__(self) -> str:
+        return format(self)
 
 
 @dataclass(eq=False)

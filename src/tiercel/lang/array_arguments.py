@@ -235,6 +235,7 @@ class ArrayParameter(Parameter):
         call = Call()
         key: Any = self.take(value, call)
         numpy_type, rank, fixed, is_contiguous, size = key
+        size = max(size, _HUGE) if translation.large_arrays else size
         free = call.arrays[0].ndim - len(fixed)
         element_shape = fixed[rank - free :]
         dtype, b = from_numpy(numpy_type), builder()

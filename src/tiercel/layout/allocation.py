@@ -22,6 +22,8 @@ class Allocation:
 
     def __init__(self, memory: Memory, storage: NDArray[Any]) -> None:
         self.memory = memory
+        self.is_table = False
+        """Whether it holds constants, which belong to the kernels that read them."""
         self.watchers: weakref.WeakSet[Watcher] = weakref.WeakSet()
         self._storage: NDArray[Any] | None = storage
 

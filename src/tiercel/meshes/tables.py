@@ -27,6 +27,7 @@ class Table:
         memory = Memory(Space.FIELD, huge=cells.nbytes >= 2**31)
         self._buffer = Buffer(memory, i32, cells.shape, cells.strides, solid=True, name=name)
         self._allocation = program().allocate(memory, cells.nbytes)
+        self._allocation.is_table = True
         self._allocation.view(self._buffer)[...] = cells
 
     def load(self, *index: Value) -> Value:

@@ -115,14 +115,14 @@ class Launcher:
                 self._routed = True
                 self._redirect(self._dispatcher.call)
 
-    def translate(self, values: Sequence[Any], *, overlap: bool = False) -> Translation:
+    def translate(self, values: Sequence[Any], *, overlap: bool = False, large_arrays: bool = False) -> Translation:
         """Fresh IR for a call with these values."""
         with compiling():
             running, start = self._program or self._join(), perf_counter()
             config = running.config
             kernel = Kernel(self.definition.name, arrays_overlap=overlap, fast_math=config.fast_math)
             kernel.differentiated = self.differentiated
-            translation = Translation(kernel, config)
+            translation = Translation(kernel, config, large_arrays)
             self.definition.translate(translation, self._parameters, values)
             if self.transform:
                 self.transform(translation)

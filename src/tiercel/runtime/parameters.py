@@ -33,6 +33,8 @@ class Translation:
 
     kernel: Kernel
     config: Config
+    large_arrays: bool = False
+    """Whether to allow for arrays of 2 GiB and more, whatever the size of those given."""
     arrays: list[Buffer] = field(default_factory=list)
     """One for each of `Call.arrays`."""
     fields: dict[Buffer, Any] = field(default_factory=dict)

@@ -31,6 +31,8 @@ class Specialisation:
         self.written = [k for k, buffer in enumerate(self.arrays) if buffer in writes]
         changes = (x for x in kernel.walk() if x.op is not ops.LOAD and isinstance(x.attr, Buffer))
         self._writes = {inst.attr: inst.position for inst in changes} if self.written else {}
+        self.derivatives = [weakref.ref(x) for x in translation.fields.values() if getattr(x, "_is_derivative", False)]
+        """The fields of that kind that it uses."""
         self._args = list(kernel.args)
         self._overlaps = kernel.arrays_overlap
         self._numbers, self._finish = translation.numbers, translation.finish

@@ -61,7 +61,7 @@ class Loops:
             indices = within.enter_context(self.b.parallel([(0, length) for _, length in spans], plan)) if axes else []
             within.enter_context(self.e.scope())
             for axis, (first, _), index in zip(axes, spans, indices, strict=True):
-                if isinstance(axis, Axis):
+                if isinstance(axis, Axis) and first is not None:
                     self.e.index.bind(axis.symbol, axis.size, index + first)
             yield [index for axis, index in zip(axes, indices, strict=True) if isinstance(axis, Value)]
 

@@ -5,10 +5,13 @@ A number travels as an i64 or a double, whatever its type.
 
 from __future__ import annotations
 
+import struct
+from collections.abc import Sequence
 from enum import IntEnum
 
 from tiercel.ir import DataType, Kernel
 from tiercel.ir.types import f32, f64, i32, i64, u64
+from tiercel.targets.interface import Interface
 
 SLOT = 8
 CACHE_LINE = 128
@@ -20,34 +23,48 @@ WAITING = 3  # The status of a launch that has not started, since another is sti
 
 
 class Shared(IntEnum):
-    """One for the process. Fields that different threads write lie on different cache lines."""
+    """One for the process, and one in each exported module. What different threads write lies in different lines."""
 
     STOP = 0  # Nonzero ends the launch: the status of the task that failed, or of an interrupt.
     LOCK = 8  # A PyThread lock, held for the whole of a launch.
     RUN = 16  # status run(job)
-    REPORT = 24  # report(frame, site, details)
     MAIN_THREAD = 32
     INTERRUPTIBLE = 40  # Zero, unless the main thread made the running launch: then 1 + the interrupts so far.
     PYTHON_HANDLER = 48  # The SIGINT handler that ours stands in front of.
     OUR_HANDLER = 56
     WORKERS = 64  # Threads started, the caller included.
-    START_WORKERS = 72  # start_workers(count)
     SCRATCH = 80  # Zeroed memory for private copies.
     SCRATCH_SIZE = 88
     KNOWN_HANDLER = 96  # The SIGINT handler that was in place when Python last looked.
     PATIENCE = 104  # How many interrupts a launch sits out.
-    GENERATION = CACHE_LINE
-    JOB = CACHE_LINE + 8
-    BUSY = 2 * CACHE_LINE  # Workers that are looking at the job.
-    THREADS = 3 * CACHE_LINE  # A `Thread` for each.
+    HOST = CACHE_LINE  # A `Host`.
+    GENERATION = 2 * CACHE_LINE
+    JOB = 2 * CACHE_LINE + 8
+    BUSY = 3 * CACHE_LINE  # Workers that are looking at the job.
+    THREADS = 4 * CACHE_LINE  # A `Thread` for each.
     SIZE = THREADS + MOST_THREADS * CACHE_LINE
+
+
+class Host(IntEnum):
+    """What native code needs from the program that it runs in. Exported modules have this layout built in."""
+
+    CONTEXT = 0
+    REPORT = 8  # report(frame, site, details)
+    START_THREAD = 16  # start_thread(context, function, number, count): on success, sets *count to number + 1.
+    NEW_LOCK = 24  # new_lock(context), which any thread may release; or 0.
+    ACQUIRE = 32  # acquire(lock, 1)
+    RELEASE = 40
+    CALLOC = 48
+    FREE = 56
+    YIELD = 64
+    SIZE = 72
 
 
 class Thread(IntEnum):
     NEXT = 0  # The chunks that it has yet to run. Others may take them.
     END = 8
     ASLEEP = 64
-    WAKE = 72  # A PyThread lock that it sleeps on.
+    WAKE = 72  # A lock that it sleeps on.
 
 
 class Frame(IntEnum):
@@ -55,10 +72,10 @@ class Frame(IntEnum):
 
     OWNER = 0  # Names the executable to Python.
     THREADS = 8
-    NEXT_SEED = 16  # The address of the device's counter.
-    LAST_SEED = 24  # Where the executable keeps the seed of its latest launch.
-    SEED = 32
-    WORKSPACE = 40
+    SEED = 16
+    WORKSPACE = 24  # The hosts of exported modules fill in the fields so far, and leave the others zero.
+    NEXT_SEED = 32  # The address of the device's counter.
+    LAST_SEED = 40  # Where the executable keeps the seed of its latest launch.
     TEAM = 48  # Zero, or the `Team` whose threads run the loops in place of the pool's.
     ARGS = 56
 
@@ -112,6 +129,15 @@ PRIVATE_TYPES = (*PACKED_TYPES, i32, i64)
 
 def carrier(type: DataType) -> DataType:
     return f64 if type.is_float else u64 if type is u64 else i64
+
+
+def layout(types: Sequence[DataType], before: str = "", after: str = "") -> struct.Struct:
+    return struct.Struct(f"={before}{''.join(carrier(type).code for type in types)}{after}")
+
+
+def frame_layouts(interface: Interface) -> tuple[struct.Struct, struct.Struct]:
+    """Of a frame up to its results, and of those."""
+    return layout(interface.args, f"{Frame.ARGS // SLOT}Q", f"{interface.memory_count}Q"), layout(interface.results)
 
 
 def frame_offsets(kernel: Kernel) -> tuple[dict[object, int], int]:

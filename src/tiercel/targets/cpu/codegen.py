@@ -16,10 +16,13 @@ ENTRY = "entry"
 _LONGEST_WAIT = "50000"  # Microseconds, before Python gets a turn to handle signals.
 
 
-def generate(kernel: Kernel, machine: Machine) -> CpuModule:
+def generate(kernel: Kernel, machine: Machine, exported_as: str = "") -> CpuModule:
+    """An exported entry needs nothing of Python: its caller makes launches take turns, and gives it a seed."""
     module = CpuModule(kernel, machine)
     _SerialEmitter(module, "@body", "internal").write_body()
-    _SerialEmitter(module, f"@{ENTRY}", "").write_entry()
+    entry = _SerialEmitter(module, f"@{exported_as or ENTRY}", "")
+    entry.leave(entry.call_body() if exported_as else entry.call_body_in_turn())
+    entry.w.finish()
     return module
 
 
@@ -36,7 +39,15 @@ class _SerialEmitter(ScalarEmitter):
         self.leave(str(OK))
         self.w.finish()
 
-    def write_entry(self) -> None:
+    def call_body(self) -> str:
+        mode = self.set_float_mode()
+        status = self.w.emit(f"call i32 @body(ptr {self.frame}) noinline")
+        self.set_float_mode(mode)
+        for field in (Shared.INTERRUPTIBLE, Shared.STOP):
+            self.clear(self.w.offset(SHARED, int(field)))
+        return status
+
+    def call_body_in_turn(self) -> str:
         """One launch runs at a time, so it has the pool and the shared record to itself."""
         w, long = self.w, self.module.quick_bytes < i64.high
         lock = self.read(SHARED, Shared.LOCK, "ptr")
@@ -51,14 +62,9 @@ class _SerialEmitter(ScalarEmitter):
                 thread = w.binary("and", "i64", thread, str(u32.high))
             on_main = w.binary("icmp eq", "i64", thread, self.read(SHARED, Shared.MAIN_THREAD))
             self.write(SHARED, Shared.INTERRUPTIBLE, w.convert("zext", "i1", on_main, "i64"))
-        mode = self.set_float_mode()
-        status = w.emit(f"call i32 @body(ptr {self.frame}) noinline")
-        self.set_float_mode(mode)
-        for field in (Shared.INTERRUPTIBLE, Shared.STOP):
-            self.clear(w.offset(SHARED, int(field)))
+        status = self.call_body()
         w.call("@PyThread_release_lock", "void", ("ptr", lock))
-        self.leave(status)
-        w.finish()
+        return status
 
     def take_seed(self) -> None:
         counter = self.read(self.frame, Frame.NEXT_SEED, "ptr")

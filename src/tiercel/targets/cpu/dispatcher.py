@@ -16,8 +16,9 @@ from tiercel.ir.types import i64
 from tiercel.targets.cpu import launcher, stack
 from tiercel.targets.cpu.abi import SLOT, WAITING, Frame
 from tiercel.targets.cpu.device import CpuExecutable
+from tiercel.targets.cpu.host import python_function
 from tiercel.targets.cpu.launcher import NumPy, Result, Step
-from tiercel.targets.cpu.process import process, python_function
+from tiercel.targets.cpu.process import process
 from tiercel.targets.routes import Address, Array, Dispatcher, Equal, Instance, Items, Pattern, Route, Same, Scalar
 
 _MOST_ROUTES = 64  # They are tried one after another, so the oldest makes way.

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from tiercel.ir import Block, Builder, DataType, Kernel, Op, Value, builder, ops
 from tiercel.ir.nodes import Effect
 from tiercel.ir.types import i64
-from tiercel.targets.cpu.abi import SHARED_SYMBOL
+from tiercel.targets.cpu.abi import CACHE_LINE, SHARED_SYMBOL, Shared
 from tiercel.targets.cpu.machine import Machine
 from tiercel.targets.cpu.scalar import CpuModule, ScalarEmitter
 from tiercel.targets.llvm.arithmetic import Arithmetic
@@ -124,16 +124,22 @@ class _NativeEmitter(ScalarEmitter):
         """The runtime is never interrupted."""
 
 
-def native_module(machine: Machine, functions: Sequence[NativeFunction]) -> str:
-    """LLVM text that exports each function under its Python name. One may call those before it in the list."""
+def native_module(
+    machine: Machine, functions: Sequence[NativeFunction], exports: Sequence[str], *, holds_shared: bool = False
+) -> str:
+    """LLVM text with each function under its Python name. One may call those before it in the list."""
     module = CpuModule(Kernel("runtime", fast_math=False), machine)
+    if holds_shared:
+        record = f"[{Shared.SIZE:d} x i8] zeroinitializer, align {CACHE_LINE}"
+        module.parts["shared"] = f"@{SHARED_SYMBOL} = hidden global {record}"
     for function in functions:
         block = Block()
         block.params = [Value(ops.PARAM, i64) for _ in range(function.__code__.co_argcount)]
         with Builder(module.kernel, block) as b:
             result = function(*block.params)
             block.yields = [b.value(0 if result is None else result, i64)]
-        writer = FunctionWriter(module, f"@{function.__name__}", "i64", ["i64"] * len(block.params))
+        linkage = "" if function.__name__ in exports else "internal"
+        writer = FunctionWriter(module, f"@{function.__name__}", "i64", ["i64"] * len(block.params), linkage)
         emitter = _NativeEmitter(module, writer)
         emitter.bind(block.params, writer.params)
         writer.do(f"ret i64 {emitter.run(block)[0]}")

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from tiercel.ir import DataType, Value, builder, ops
 from tiercel.ir.types import i32, i64, u1
 from tiercel.targets.cpu import abi
-from tiercel.targets.cpu.abi import Frame, Job, Private, Shared, Team, Thread
+from tiercel.targets.cpu.abi import Frame, Host, Job, Private, Shared, Team, Thread
 from tiercel.targets.cpu.native import (
     atomic_peek,
     call,
@@ -27,17 +27,21 @@ from tiercel.targets.cpu.native import (
     poke,
     symbol,
 )
-from tiercel.targets.cpu.system import YIELD_FUNCTION
 
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 256
 _MOST_SCRATCH = 1 << 30
 _BYTES_DRAINED_PER_COST = 4
 _DRAIN_CHUNK = 1 << 16
+_DISMISSED = -1  # In place of a job.
 
 
 def _shared(field: int) -> Value:
     return symbol(abi.SHARED_SYMBOL) + field
+
+
+def _host(field: Host) -> Value:
+    return peek(_shared(Shared.HOST + field))
 
 
 def _thread(number: Value, field: Thread) -> Value:
@@ -51,7 +55,7 @@ def _spin_while(waiting: Callable[[], Value], most: int = i64.high) -> None:
         with b.when(loop.again):
             # The thread that is waited for may need this very core.
             due = (loop.index & _SPINS_BEFORE_YIELD - 1).eq(_SPINS_BEFORE_YIELD - 1)
-            b.branch(due, lambda: call(YIELD_FUNCTION, gives=None), pause)
+            b.branch(due, lambda: call(_host(Host.YIELD), gives=None), pause)
 
 
 @contextmanager
@@ -87,7 +91,7 @@ def worker(me: Value) -> None:
     def nothing_new() -> Value:
         return atomic_peek(_shared(Shared.GENERATION)).eq(seen.get())
 
-    with b.repeat():
+    with b.repeat() as rounds:
         _spin_while(nothing_new, _SPINS_BEFORE_SLEEP)
         with b.when(nothing_new()):
             exchange(_thread(me, Thread.ASLEEP), 1)
@@ -96,11 +100,12 @@ def worker(me: Value) -> None:
                 nothing_new(), lambda: [b.const(u1, True)], lambda: [exchange(_thread(me, Thread.ASLEEP), 0).eq(0)]
             )
             with b.when(sleep):
-                call("PyThread_acquire_lock", peek(_thread(me, Thread.WAKE)), 1)
+                call(_host(Host.ACQUIRE), peek(_thread(me, Thread.WAKE)), 1)
         seen.set(atomic_peek(_shared(Shared.GENERATION)))
         fetch_add(_shared(Shared.BUSY), 1)
         job = atomic_peek(_shared(Shared.JOB))
-        with b.when(job.ne(0)), b.when(me < peek(job + Job.THREADS)):
+        rounds.again = job.ne(_DISMISSED)
+        with b.when(job.ne(0) & rounds.again), b.when(me < peek(job + Job.THREADS)):
             call("work", job, me)
         fetch_add(_shared(Shared.BUSY), -1)
 
@@ -128,14 +133,18 @@ def fork_and_join(job: Value) -> None:
     )
 
 
-def _with_workers(job: Value, threads: Value) -> None:
+def _announce(job: Value | int, threads: Value) -> None:
     b = builder()
     exchange(_shared(Shared.JOB), job)
     fetch_add(_shared(Shared.GENERATION), 1)
     with b.loop(1, threads) as loop:
         asleep = _thread(loop.index, Thread.ASLEEP)
         with b.when(atomic_peek(asleep).ne(0)), b.when(exchange(asleep, 0).ne(0)):
-            call("PyThread_release_lock", peek(_thread(loop.index, Thread.WAKE)))
+            call(_host(Host.RELEASE), peek(_thread(loop.index, Thread.WAKE)))
+
+
+def _with_workers(job: Value, threads: Value) -> None:
+    _announce(job, threads)
     call("work", job, 0)
     exchange(_shared(Shared.JOB), 0)
     _spin_while(lambda: atomic_peek(_shared(Shared.BUSY)).ne(0))
@@ -224,9 +233,14 @@ def _available(team: Value, wanted: Value) -> Value:
     b = builder()
 
     def workers() -> list[Value]:
-        with b.when(peek(_shared(Shared.WORKERS)) < wanted):
-            call(peek(_shared(Shared.START_WORKERS)), wanted, gives=None)
-        return [peek(_shared(Shared.WORKERS))]
+        count, context = _shared(Shared.WORKERS), _host(Host.CONTEXT)
+        with b.loop(peek(count), wanted) as loop:
+            with b.when((lock := call(_host(Host.NEW_LOCK), context)).ne(0)):
+                call(_host(Host.ACQUIRE), lock, 1)
+                poke(_thread(loop.index, Thread.WAKE), lock)
+                call(_host(Host.START_THREAD), context, symbol("worker"), loop.index, count, gives=None)
+            loop.again = peek(count) > loop.index
+        return [peek(count)]
 
     return b.choose(team.eq(0), workers, lambda: [call(peek(team + Team.SIZE), gives=i32).cast(i64)])[0]
 
@@ -234,8 +248,8 @@ def _available(team: Value, wanted: Value) -> Value:
 def _zeroed(size: Value) -> Value:
     """The scratch memory, grown to `size` bytes; or 0 if there is not that much."""
     with builder().when(peek(_shared(Shared.SCRATCH_SIZE)) < size):
-        call("PyMem_RawFree", peek(_shared(Shared.SCRATCH)), gives=None)
-        fresh = call("PyMem_RawCalloc", size + abi.CACHE_LINE, 1)
+        call(_host(Host.FREE), peek(_shared(Shared.SCRATCH)), gives=None)
+        fresh = call(_host(Host.CALLOC), size + abi.CACHE_LINE, 1)
         poke(_shared(Shared.SCRATCH), fresh)
         poke(_shared(Shared.SCRATCH_SIZE), fresh.eq(0).select(0, size))
     return peek(_shared(Shared.SCRATCH)) + (abi.CACHE_LINE - 1) & -abi.CACHE_LINE
@@ -251,6 +265,20 @@ def on_interrupt(signal_number: Value) -> None:
             lambda: exchange(_shared(Shared.INTERRUPTIBLE), count + 1),
         )
     call(peek(_shared(Shared.PYTHON_HANDLER)), signal_number, gives=None)
+
+
+def tiercel_open(host: Value) -> None:
+    """Readies the pool of an exported module."""
+    for field in range(0, Host.SIZE, abi.SLOT):
+        poke(_shared(Shared.HOST + field), peek(host + field))
+    poke(_shared(Shared.RUN), symbol("run"))
+    poke(_shared(Shared.WORKERS), 1)
+
+
+def tiercel_close() -> None:
+    """Tells the workers to end. The host waits for them before it unloads the code."""
+    _announce(_DISMISSED, peek(_shared(Shared.WORKERS)))
+    call(_host(Host.FREE), peek(_shared(Shared.SCRATCH)), gives=None)
 
 
 POOL = (drain_privates, run_chunk, work, worker, team_member, fork_and_join, run)

@@ -12,49 +12,47 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.targets.cpu import abi, machine, stack, system
-from tiercel.targets.cpu.abi import Frame, Shared, Thread
+from tiercel.targets.cpu.abi import Frame, Shared
+from tiercel.targets.cpu.host import WORD, PythonHost, c_api_address, python_function
 from tiercel.targets.cpu.loader import Library
+from tiercel.targets.device import failure_at, print_site
+from tiercel.targets.interface import Interface
 from tiercel.targets.llvm.disk_cache import DiskCache
 
 if TYPE_CHECKING:
     from tiercel.targets.cpu.native import NativeFunction
 
-_WORD = ctypes.c_uint64
 
-
-def python_function(name: str, result: Any, *params: Any) -> Any:
-    """A function of Python's C API, with a signature of our own rather than the shared one in `ctypes.pythonapi`."""
-    return ctypes.PYFUNCTYPE(result, *params)((name, ctypes.pythonapi))
-
-
-class Listener(Protocol):
-    def hear(self, site: int, details: int) -> BaseException | None:
-        """Told of a print or a failed check, with the address of its operands. Gives what the launch must raise."""
+def hear(interface: Interface, site: int, details: int) -> BaseException | None:
+    """Takes a print or a failed check, with the address of its operands. Gives what the launch must raise."""
+    layout = abi.layout(interface.details[site])
+    numbers = layout.unpack(ctypes.string_at(details, layout.size))
+    if interface.sites[site].error:
+        return failure_at(interface.sites[site], numbers)
+    print_site(interface.sites[site], numbers)
+    return None
 
 
 class Process:
     def __init__(self) -> None:
         self._memory = (ctypes.c_char * (Shared.SIZE + abi.CACHE_LINE))()
         self.address = -(-ctypes.addressof(self._memory) // abi.CACHE_LINE) * abi.CACHE_LINE
-        self._words = (_WORD * (Shared.SIZE // abi.SLOT)).from_address(self.address)
+        self._words = (WORD * (Shared.SIZE // abi.SLOT)).from_address(self.address)
         self.cache = DiskCache(None, 0)
-        self.listeners: weakref.WeakValueDictionary[int, Listener] = weakref.WeakValueDictionary()
+        self.interfaces: weakref.WeakValueDictionary[int, Interface] = weakref.WeakValueDictionary()
         self.failures: dict[int, BaseException] = {}
         """What went wrong first, by the address of the launch's frame."""
-        self.imports = {abi.SHARED_SYMBOL: self.address, system.YIELD_FUNCTION: system.yield_address()}
-        for name in ("PyThread_acquire_lock_timed", "PyThread_release_lock", "PyThread_get_thread_ident"):
-            self.imports[name] = system.address_of(getattr(ctypes.pythonapi, name))
-        self._kept: list[object] = []
-        self._pool: Any = None
-        self._workers: set[int] = set()
+        names = ("PyThread_acquire_lock_timed", "PyThread_release_lock", "PyThread_get_thread_ident")
+        self.imports = {abi.SHARED_SYMBOL: self.address} | {name: c_api_address(name) for name in names}
+        self._host = PythonHost(self._report)
+        ctypes.memmove(self.address + Shared.HOST, self._host.record, abi.Host.SIZE)
+        self._start_pool = ctypes.CFUNCTYPE(WORD, WORD)(self._first_run)
+        self[Shared.RUN] = system.address_of(self._start_pool)
         self[Shared.KNOWN_HANDLER] = 2**63
-        self._callback(Shared.REPORT, None, self._report, 3)
-        self._callback(Shared.RUN, _WORD, self._first_run, 1)
-        self._callback(Shared.START_WORKERS, None, self._start_workers, 1)
         self._forget_threads()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_threads)
@@ -66,17 +64,13 @@ class Process:
     def __setitem__(self, offset: int, word: int) -> None:
         self._words[offset // abi.SLOT] = word
 
-    def _callback(self, field: Shared, result: Any, function: Callable[..., Any], arity: int) -> None:
-        self._kept.append(ctypes.CFUNCTYPE(result, *[_WORD] * arity)(function))
-        self[field] = system.address_of(self._kept[-1])
-
     def _forget_threads(self) -> None:
         """A forked child has only the thread that forked, and its parent may have been in the middle of a launch."""
         ctypes.memset(self.address + Shared.GENERATION, 0, Shared.SIZE - Shared.GENERATION)
-        self[Shared.LOCK] = python_function("PyThread_allocate_lock", _WORD)()
+        self[Shared.LOCK] = python_function("PyThread_allocate_lock", WORD)()
         self[Shared.MAIN_THREAD] = threading.main_thread().ident or 0
         self[Shared.WORKERS] = 1
-        self._workers.clear()
+        self._host.threads.clear()
         self[Shared.STOP] = self[Shared.INTERRUPTIBLE] = self[Shared.SCRATCH_SIZE] = 0
 
     def load_native(self, name: str, functions: Callable[[], Sequence[NativeFunction]], exports: Sequence[str]) -> Any:
@@ -86,11 +80,11 @@ class Process:
         def make() -> bytes:
             from tiercel.targets.cpu.native import native_module
 
-            return machine.object_code(host, native_module(host, functions()))
+            return machine.object_code(host, native_module(host, functions(), exports))
 
         code = self.cache.get(lambda: f"{name} {host}", make)
         c_api = {word.decode() for word in re.findall(rb"_Py_NoneStruct|Py[A-Z_][A-Za-z_]+", code)}
-        imports = self.imports | {name: system.address_of(getattr(ctypes.pythonapi, name)) for name in c_api}
+        imports = self.imports | {name: c_api_address(name) for name in c_api}
         library = Library(code, imports, exports)
         library.keep_for_ever()
         return library
@@ -99,7 +93,7 @@ class Process:
         """Runs a kernel, once no other is running, and gives its status."""
         while (status := entry(frame)) == abi.WAITING:
             callers = [caller.f_code for caller, _ in traceback.walk_stack(sys._getframe(1))]
-            if threading.get_ident() in self._workers or {self.enter.__code__, self._report.__code__} & {*callers}:
+            if threading.get_ident() in self._host.threads or {self.enter.__code__, self._report.__code__} & {*callers}:
                 raise TaichiRuntimeError(
                     "a function that a running kernel called cannot launch another: do that after the kernel returns"
                 )
@@ -123,29 +117,16 @@ class Process:
 
     def _first_run(self, job: int) -> int:
         try:
-            self._pool = self.load_native("pool", lambda: _pool_module().POOL, ["run", "worker"])
-            self[Shared.RUN] = self._pool["run"]
-            status: int = ctypes.CFUNCTYPE(_WORD, _WORD)(self._pool["run"])(job)
+            self[Shared.RUN] = self.load_native("pool", lambda: _pool_module().POOL, ["run"])["run"]
+            status: int = ctypes.CFUNCTYPE(WORD, WORD)(self[Shared.RUN])(job)
         except BaseException as error:  # Ctrl-C, most likely. It cannot pass through the kernel's native frames.
-            self.failures.setdefault(_WORD.from_address(job + abi.Job.FRAME).value, error)
+            self.failures.setdefault(WORD.from_address(job + abi.Job.FRAME).value, error)
             return 1
         return status
 
-    def _start_workers(self, count: int) -> None:
-        for number in range(self[Shared.WORKERS], count):
-            wake = python_function("PyThread_allocate_lock", _WORD)()
-            python_function("PyThread_acquire_lock", ctypes.c_int, _WORD, ctypes.c_int)(wake, 1)
-            self[Shared.THREADS + number * abi.CACHE_LINE + Thread.WAKE] = wake
-            with stack.large_stacks():
-                thread = _start_thread(self._pool["worker"], number)
-                if thread == ctypes.c_ulong(-1).value:
-                    return
-                self[Shared.WORKERS] = number + 1
-            self._workers.add(thread)
-
     def _report(self, frame: int, site: int, details: int) -> None:
         try:
-            failure = self.listeners[_WORD.from_address(frame + Frame.OWNER).value].hear(site, details)
+            failure = hear(self.interfaces[WORD.from_address(frame + Frame.OWNER).value], site, details)
         except BaseException as error:
             failure = error
             self[Shared.STOP] = 1
@@ -164,12 +145,11 @@ class Process:
                 self[Shared.PYTHON_HANDLER], self[Shared.OUR_HANDLER] = current, library["on_interrupt"]
             if current == self[Shared.PYTHON_HANDLER]:
                 self[Shared.PATIENCE], current = handler is not signal.default_int_handler, self[Shared.OUR_HANDLER]
-                python_function("PyOS_setsig", _WORD, ctypes.c_int, _WORD)(signal.SIGINT, current)
+                python_function("PyOS_setsig", WORD, ctypes.c_int, WORD)(signal.SIGINT, current)
         self[Shared.KNOWN_HANDLER] = current
 
 
-_get_handler = python_function("PyOS_getsig", _WORD, ctypes.c_int)
-_start_thread = python_function("PyThread_start_new_thread", ctypes.c_ulong, _WORD, _WORD)
+_get_handler = python_function("PyOS_getsig", WORD, ctypes.c_int)
 
 
 def _pool_module() -> Any:

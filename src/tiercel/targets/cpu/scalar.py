@@ -95,7 +95,7 @@ class ScalarEmitter(Emitter):
         record = self._details[size]
         for k, (value, name) in enumerate(zip(inst.args[inst.op is ops.CHECK :], details, strict=True)):
             self.hand_over(record, abi.SLOT * k, value.type, name)
-        report = self.read(SHARED, Shared.REPORT, "ptr")
+        report = self.read(SHARED, Shared.HOST + abi.Host.REPORT, "ptr")
         if inst.op is ops.PRINT:  # Python would raise a waiting interrupt where nothing can catch it.
             self.poll_now()
         self.w.call(report, "void", ("ptr", self.frame), ("i64", str(inst.attr)), ("ptr", record))

@@ -11,8 +11,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-YIELD_FUNCTION = "yield_processor"
-
 
 def yield_address() -> int:
     """A C function that lets another thread have this core."""

@@ -23,6 +23,7 @@ from tiercel.targets.gpu.memory import Block, Gpu, GpuMemory
 from tiercel.targets.gpu.plan import LOG_WORDS, SLOT, Plan
 from tiercel.targets.gpu.reports import read_words
 from tiercel.targets.gpu.staging import Stage
+from tiercel.targets.interface import Interface
 from tiercel.targets.llvm.disk_cache import DiskCache
 
 _MOST_UNFINISHED = 256  # Different kernels. Each is kept alive, to put its failure into words.
@@ -35,7 +36,7 @@ class GpuDevice(Device):
         """`traits` says all that a plan depends on, apart from the kernel and the options."""
         super().__init__(options)
         self.gpu, self._traits = gpu, traits
-        self.cache = DiskCache(options.cache_folder, options.cache_bytes)
+        self.cache = DiskCache.at(options.cache_folder, options.cache_bytes)
         self.stage = Stage(gpu)
         self.status = Block(gpu, SLOT)
         self.numbers = itertools.count(1)
@@ -57,7 +58,7 @@ class GpuDevice(Device):
     def compile(self, kernel: Kernel) -> Executable:
         if len(self.unfinished) > _MOST_UNFINISHED:
             self.synchronize()
-        executable = self.executable_type(self, kernel)
+        executable = self.executable_type(self, Interface.of(kernel))
 
         def describe() -> str:
             return f"{self._traits} {self.options.block_size} {kernel.name}\n{show(kernel)}"

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tiercel.ir import DataType, Kernel, ops
-from tiercel.ir.effects import effects_of
+from tiercel.ir import DataType
 from tiercel.passes.split_tasks import Repeat
 from tiercel.targets.device import Executable, Storage
 from tiercel.targets.gpu.memory import Block
 from tiercel.targets.gpu.plan import SLOT, Input, Plan
 from tiercel.targets.gpu.reports import Reports, read_words
 from tiercel.targets.gpu.tasks import LoadedTask
+from tiercel.targets.interface import Interface
 
 if TYPE_CHECKING:
     from tiercel.targets.gpu.device import GpuDevice
@@ -29,17 +29,14 @@ def _in_slots(types: Sequence[DataType]) -> str:
 class GpuExecutable(Executable):
     device: GpuDevice
 
-    def __init__(self, device: GpuDevice, kernel: Kernel) -> None:
-        """Takes what it needs from the kernel before any pass has changed it."""
+    def __init__(self, device: GpuDevice, interface: Interface) -> None:
         super().__init__(device)
-        self.gpu, self.name, self.number, self.reports = device.gpu, kernel.name, next(device.numbers), Reports(kernel)
-        written = {buffer.memory for buffer in effects_of(kernel.body).writes}
-        self._written = {k for k, memory in enumerate(kernel.memories) if memory in written}
-        self._draws = any(inst.op is ops.RANDOM or inst.op is ops.SEED for inst in kernel.walk())
-        self._arg_types = [arg.type for arg in kernel.args]
-        self._packer = struct.Struct(f"={Input.ARGS}Q{_in_slots(self._arg_types)}{len(kernel.memories)}Q")
-        self._results = struct.Struct("=" + _in_slots([value.type for value in kernel.body.yields]))
-        self._waits = self.reports.prints or bool(self._results.size) or device.options.synchronous
+        self.gpu, self.number, self.reports = device.gpu, next(device.numbers), Reports(interface)
+        self.name, self._written, self._draws = interface.name, interface.written, interface.draws
+        self._arg_types, self._prints = interface.args, interface.prints
+        self._packer = struct.Struct(f"={Input.ARGS}Q{_in_slots(interface.args)}{interface.memory_count}Q")
+        self._results = struct.Struct("=" + _in_slots(interface.results))
+        self._waits = self._prints or bool(self._results.size) or device.options.synchronous
         self.inputs, self.input_size = b"", self._packer.size
         self.stack_bytes = 2**63
 
@@ -53,7 +50,7 @@ class GpuExecutable(Executable):
     def load(self, plan: Plan) -> None:
         self._failure_offset, self.frame_size = plan.failure_offset, plan.frame_size
         self.frame = Block(self.gpu, plan.frame_size + self.input_size)
-        self._log = self.device.log if self.reports.prints else None
+        self._log = self.device.log if self._prints else None
         with self.gpu:
             self.tasks = self.load_tasks(plan)
         loaded = iter(self.tasks)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tiercel.errors import RecursionDepthError
-from tiercel.ir import Kernel, ops
 from tiercel.targets.device import failure_at, print_site
 from tiercel.targets.gpu.memory import Block
 from tiercel.targets.gpu.plan import LOG_WORDS, SLOT, TOO_DEEP_SITE
+from tiercel.targets.interface import Interface
 
 
 def read_words(block: Block, offset: int, count: int) -> tuple[int, ...]:
@@ -19,11 +19,8 @@ def read_words(block: Block, offset: int, count: int) -> tuple[int, ...]:
 
 
 class Reports:
-    def __init__(self, kernel: Kernel) -> None:
-        self.name, self.sites = kernel.name, kernel.sites
-        telling = [inst for inst in kernel.walk() if inst.op is ops.CHECK or inst.op is ops.PRINT]
-        self.types = {inst.attr: [arg.type for arg in inst.args[inst.op is ops.CHECK :]] for inst in telling}
-        self.prints = any(inst.op is ops.PRINT for inst in telling)
+    def __init__(self, interface: Interface) -> None:
+        self.name, self.sites, self.types = interface.name, interface.sites, interface.details
 
     def _details(self, site: int, words: Sequence[int]) -> list[Any]:
         return [type.from_bits(word) for type, word in zip(self.types[site], words, strict=False)]

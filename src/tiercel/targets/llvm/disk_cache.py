@@ -45,6 +45,12 @@ class DiskCache:
         self._room = 0
         """Bytes that may be written before the folder is trimmed again."""
 
+    @staticmethod
+    @functools.lru_cache(maxsize=8)
+    def at(folder: Path | None, most_bytes: int) -> DiskCache:
+        """All users of a folder share one, so that it is trimmed seldom."""
+        return DiskCache(folder, most_bytes)
+
     def get(self, describe: Callable[[], str], make: Callable[[], bytes]) -> bytes:
         """What `make` gives. `describe` must say all that it depends on, apart from the compiler itself."""
         if self.folder is None:
