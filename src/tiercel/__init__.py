@@ -136,6 +136,8 @@ _ON_DEMAND = {
     "_lib": "tiercel.dropin:_lib",
     "ad": "tiercel.ad",
     "Format": "tiercel.types.formats:Format",
+    "aot": "tiercel.aot",
+    "DeviceCapability": "tiercel.aot:DeviceCapability",
     "algorithms": "tiercel.algorithms",
     "distributed": "tiercel.distributed",
     "dropin": "tiercel.dropin",

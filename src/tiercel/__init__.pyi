@@ -3,6 +3,7 @@ from typing import Any
 
 from tiercel import ad as ad
 from tiercel import algorithms as algorithms
+from tiercel import aot as aot
 from tiercel import distributed as distributed
 from tiercel import dropin as dropin
 from tiercel import graph as graph
@@ -90,6 +91,7 @@ from tiercel._untyped import uint64 as uint64
 from tiercel._untyped import vulkan as vulkan
 from tiercel._untyped import x64 as x64
 from tiercel._untyped import x86_64 as x86_64
+from tiercel.aot.capabilities import DeviceCapability as DeviceCapability
 from tiercel.errors import TaichiAssertionError as TaichiAssertionError
 from tiercel.errors import TaichiCompilationError as TaichiCompilationError
 from tiercel.errors import TaichiIndexError as TaichiIndexError
@@ -159,6 +161,7 @@ from tiercel.lang.ops import sqrt as sqrt
 from tiercel.lang.ops import tan as tan
 from tiercel.lang.ops import tanh as tanh
 from tiercel.lang.ops import zero as zero
+from tiercel.lang.packing import BitpackedFields as BitpackedFields
 from tiercel.lang.snode import FieldsBuilder as FieldsBuilder
 from tiercel.lang.snode import SNode as SNode
 from tiercel.lang.snode import axes as axes

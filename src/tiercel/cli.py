@@ -76,6 +76,28 @@ def example(options: argparse.Namespace) -> int:
     return _run_recorded(scripts[options.name], options)
 
 
+def export(options: argparse.Namespace) -> int:
+    """Run a script, and save the kernels that it marks with ti.aot.export as a module."""
+    from tiercel.aot.module import Module, marked
+
+    if status := _run_script(options.script, options.arguments):
+        return status
+    if not marked:
+        sys.exit(f"tiercel: {options.script} marks no kernel with @ti.aot.export")
+    module, output = Module(), options.output or Path(options.script.stem + ".tcm")
+    for arguments in marked:
+        module.add_kernel(*arguments)
+    module.archive(output)
+    print(f"saved {len(marked)} kernels in {output}")
+    return 0
+
+
+def runtime(options: argparse.Namespace) -> int:
+    """Print where the C runtime lies: its sources, its headers and its CMake package."""
+    print(Path(__file__).resolve().with_name("aot") / "c")
+    return 0
+
+
 def _version(package: str) -> str:
     try:
         return importlib.metadata.version(package)
@@ -137,11 +159,14 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=_version("tiercel"))
     commands = parser.add_subparsers(required=True, metavar="command")
     sub = {}
-    for command in (run, explain, example, diagnose, cache):
+    for command in (run, explain, example, export, runtime, diagnose, cache):
         sub[command] = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub[command].set_defaults(command=command)
-    sub[run].add_argument("script", type=Path)
-    sub[explain].add_argument("script", type=Path)
+    sub[export].add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="by default, the script's name with .tcm"
+    )
+    for command in (run, explain, export):
+        sub[command].add_argument("script", type=Path)
     sub[example].add_argument("-p", "--print", action="store_true", help="print its source and do not run it")
     sub[example].add_argument("name", nargs="?")
     for command in (run, explain, example):
@@ -149,7 +174,7 @@ def _parser() -> argparse.ArgumentParser:
         sub[command].add_argument(
             "--record", type=Path, metavar="FILE", help="save the frames as a .gif or .mp4, or the last as a .png"
         )
-    for command in (run, explain):
+    for command in (run, explain, export):
         sub[command].add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the script")
     sub[example].set_defaults(arguments=[])
     sub[cache].add_argument("action", nargs="?", choices=["show", "clean"], default="show")

@@ -179,6 +179,11 @@ def _size_class(array: Storage) -> int:
     return _HUGE_EXTENTS if longest > i32.high else _HUGE if span >= 2**31 or longest > _ORDINARY_EXTENT else _ORDINARY
 
 
+def is_ordinary(array: Storage) -> bool:
+    """Whether code that was compiled without `large_arrays` can take it."""
+    return _size_class(array) == _ORDINARY
+
+
 class ArrayParameter(Parameter):
     def __init__(self, name: str, annotation: Any) -> None:
         super().__init__(name, annotation() if annotation is NdarrayType else annotation)

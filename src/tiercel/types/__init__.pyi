@@ -48,5 +48,6 @@ from tiercel._untyped import vector as vector
 from tiercel.frontend.annotations import scalar_type as scalar_type
 from tiercel.lang.matrix_types import MatrixType as MatrixType
 from tiercel.lang.matrix_types import VectorType as VectorType
+from tiercel.types import quant as quant
 
 def __getattr__(name: str) -> Any: ...

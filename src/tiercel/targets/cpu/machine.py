@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ import llvmlite.binding as llvm
 from tiercel.errors import InternalError
 
 _LOADED_ON_WINDOWS = "-elf"  # LLVM loads ELF there more reliably than COFF, but gives it no table of far addresses.
+_ADDED_BY_A_LEVEL = (
+    "+sse4.2,+popcnt",
+    "+avx2,+bmi2,+f16c,+fma,+fast-gather",
+    "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl",
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class Machine:
 
     def has(self, feature: str) -> bool:
         return f"+{feature}," in self.features + ","
+
+    def covers(self, other: Machine) -> bool:
+        """Whether it can run the other's code."""
+        return all(self.has(feature[1:]) for feature in other.features.split(",") if feature)
 
     @functools.cached_property
     def is_x86(self) -> bool:
@@ -71,6 +81,18 @@ def host_machine() -> Machine:
     features = ",".join(f"{'+' if present else '-'}{name}" for name, present in sorted(has.items()))
     triple = llvm.get_process_triple()
     return Machine(triple + _LOADED_ON_WINDOWS * ("windows" in triple), llvm.get_host_cpu_name(), features)
+
+
+def portable_machines(triple: str) -> dict[int, Machine]:
+    """The processors that exported code is made for: on x86-64 each level from the second, and else one baseline."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    if not triple.startswith("x86_64"):
+        return {0: Machine(triple, "generic", "")}
+    return {
+        level: Machine(triple, f"x86-64-v{level}", features)
+        for level, features in enumerate(itertools.accumulate(_ADDED_BY_A_LEVEL, "{},{}".format), 2)
+    }
 
 
 @functools.cache

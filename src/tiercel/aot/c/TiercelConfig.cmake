@@ -1,0 +1,11 @@
+# find_package(Tiercel) gives the target Tiercel::Runtime, which is built from source with the program that links it.
+if(NOT TARGET Tiercel::Runtime)
+  enable_language(C)
+  find_package(Threads REQUIRED)
+  file(GLOB _tiercel_sources "${CMAKE_CURRENT_LIST_DIR}/src/*.c")
+  add_library(tiercel_runtime ${_tiercel_sources})
+  target_include_directories(tiercel_runtime PUBLIC "${CMAKE_CURRENT_LIST_DIR}/include")
+  target_link_libraries(tiercel_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  set_target_properties(tiercel_runtime PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  add_library(Tiercel::Runtime ALIAS tiercel_runtime)
+endif()

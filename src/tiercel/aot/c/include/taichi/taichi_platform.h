@@ -1,0 +1,2 @@
+/* Programs written for Taichi include this name too. */
+#include "taichi.h"
