@@ -3,11 +3,13 @@
 import dataclasses
 
 import llvmlite.binding as llvm
+import numpy as np
 import pytest
 from random_kernels import assert_same, random_case
 
+import tiercel as ti
 from tiercel.passes.pipeline import cpu_passes, run_passes
-from tiercel.targets.cpu import CpuDevice, launcher, pool
+from tiercel.targets.cpu import CpuDevice, launcher, pool, ternary_logic
 from tiercel.targets.cpu.codegen import generate
 from tiercel.targets.cpu.machine import Machine, assembly, host_machine
 from tiercel.targets.cpu.native import native_module
@@ -53,3 +55,33 @@ def test_other_lowerings_mean_the_same(seed, claimed):
     device, host = CpuDevice(DeviceOptions(threads=1, verify=True)), host_machine()
     device.machine = Pretending(host.triple, "x86-64" if host.is_x86 else host.cpu, host.features, claimed)
     assert_same(random_case(seed).run(device), random_case(seed).run(Interpreter()))
+
+
+@pytest.mark.parametrize("first_attempt", range(3))
+def test_a_masked_choice_of_bits(first_attempt, monkeypatch):
+    attempts = ternary_logic.attempts
+    monkeypatch.setattr(ternary_logic, "attempts", lambda *args: list(attempts(*args))[first_attempt:])
+    ti.init(offline_cache=False)
+
+    @ti.kernel
+    def count(words: ti.types.ndarray(), n: int):
+        for i in words:
+            for _ in range(n):
+                if i < n:
+                    words[i] = words[i] & ~0xFF00 | ((words[i] >> 8) + 7 & 0xFF) << 8
+
+    words = np.full(17, 0x10001, np.int32)
+    count(words, 2)
+    assert words.tolist() == [0x10E01] * 2 + [0x10001] * 15
+
+
+def test_an_index_that_is_partly_worked_out_before_the_loop():
+    @ti.kernel
+    def spread(x: ti.template(), n: int):
+        for i in range(40):
+            x[0, i] = x[n * 2 + 1, i]
+
+    x = ti.field(int, (4, 40))
+    x[3, 7] = 5
+    spread(x, 1)
+    assert x[0, 7] == 5

@@ -131,6 +131,11 @@ class _Parser:
         value = self.named[name] = Value(op, TYPES[type])
         return value
 
+    def operand(self, word: str) -> Value:
+        if not isinstance(value := self.use(word), Value):
+            raise ValueError(word)
+        return value
+
     def use(self, word: str) -> Any:
         if word[0] in "%@$":
             return self.named[word]
@@ -149,7 +154,7 @@ class _Parser:
         if not self.open:
             block = self.declaration(*words)
         elif words[0] == "yield":
-            self.open[-1].yields = [self.use(word) for word in words[1:]]
+            self.open[-1].yields = [self.operand(word) for word in words[1:]]
             return
         else:
             self.open.pop() if words[0] == "}" else self.instruction(words)
@@ -194,7 +199,9 @@ class _Parser:
         name, *rest = words[len(outputs) + bool(outputs) :]
         op = Op.table[name]
         attr = self.attribute(rest.pop(0)) if rest and rest[0][0] in "@&#~!" else None
-        args = tuple(self.use(word) for word in rest)
+        args = tuple(map(self.operand, rest))
+        if op in ops.ACCESSES and not isinstance(attr, Buffer):
+            raise ValueError(name)
         if outputs and op.effect is not Effect.NESTED:
             inst = self.define(outputs[0], op)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -13,6 +14,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from tiercel.errors import InternalError
+from tiercel.targets.cpu import ternary_logic
 
 _LOADED_ON_WINDOWS = "-elf"  # LLVM loads ELF there more reliably than COFF, but gives it no table of far addresses.
 _ADDED_BY_A_LEVEL = (
@@ -120,13 +122,23 @@ def _optimised(machine: Machine, text: str, *, check: bool) -> Iterator[Any]:
         raise InternalError(f"LLVM refused the generated code: {error}") from None
 
 
+def _sound(machine: Machine, text: str, *, check: bool) -> tuple[Machine, str, bytes]:
+    """The object code, and what it was made from."""
+    for attempt in ternary_logic.attempts(text, machine.features):
+        text, machine = attempt[0], dataclasses.replace(machine, features=attempt[1])
+        with _optimised(machine, text, check=check) as module:
+            code: bytes = _target_machine(machine).emit_object(module)
+        if not (machine.has("avx512f") and ternary_logic.is_suspect(code)):
+            break
+    return machine, text, code
+
+
 def object_code(machine: Machine, text: str, *, check: bool = False) -> bytes:
-    with _optimised(machine, text, check=check) as module:
-        code: bytes = _target_machine(machine).emit_object(module)
-    return code
+    return _sound(machine, text, check=check)[2]
 
 
 def assembly(machine: Machine, text: str) -> str:
+    machine, text, _ = _sound(machine, text, check=True)
     with _optimised(machine, text, check=True) as module:
         listing: str = _target_machine(machine).emit_assembly(module)
     return listing

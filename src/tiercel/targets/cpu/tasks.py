@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from tiercel.ir import Block, Buffer, Memory, Op, Space, Value, ops
 from tiercel.ir.types import i32, i64
+from tiercel.passes.addresses import address_terms
 from tiercel.passes.loops import axes, defined_in, extent, used_in
 from tiercel.passes.plan_loops import accumulators
 from tiercel.passes.split_borders import interior_branch
@@ -23,6 +24,8 @@ from tiercel.targets.cpu.scalar import CpuModule, ScalarEmitter
 from tiercel.targets.cpu.vectors import ZEROS, Mask
 from tiercel.targets.llvm.emitter import OK
 from tiercel.targets.llvm.writer import FunctionWriter, literal, scalar_type
+
+_ADDRESSED = ops.ACCESSES | {ops.ADDRESS}
 
 
 class Task:
@@ -40,7 +43,8 @@ class Task:
         self.copied = [b for b, (first, *_) in added_to.items() if first not in self.packets and _can_copy(b, first)]
         self.privates: list[Buffer | Pack] = [*self.copied, *self.packs]
         inside = defined_in(self.body)
-        values = [x for x in {**dict.fromkeys(loop.args), **used_in(self.body)} if x not in inside]
+        terms = [x for inst in self.body.walk() if inst.op in _ADDRESSED for x, _ in address_terms(inst)[1]]
+        values = [x for x in dict.fromkeys([*loop.args, *used_in(self.body), *terms]) if x not in inside]
         declared = {inst.attr.memory for inst in self.body.walk() if inst.op is ops.DECLARE}
         memories = dict.fromkeys(x.attr.memory for x in self.body.walk() if isinstance(x.attr, Buffer))
         captured: list[Value | Memory] = [x for x in values if x.op is not ops.CONST and x.op is not ops.ARG]

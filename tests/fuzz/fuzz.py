@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""Runs random programs against NumPy, and prints the smallest form of each that fails."""
+
+import argparse
+import faulthandler
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "gpu"))
+
+from fuzzer.running import SETTINGS, report
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("count", type=int)
+    parser.add_argument("--setting", choices=SETTINGS, help="by default, each program takes the next in turn")
+    parser.add_argument("--most-failures", type=int, default=5)
+    options = parser.parse_args()
+    faulthandler.enable()
+    failures = done = 0
+    for done, seed in enumerate(range(options.first, options.first + options.count), 1):
+        print(f"\rseed {seed}", end=" ", file=sys.stderr)
+        if found := report(seed, options.setting):
+            print(found, flush=True)
+            failures += 1
+        if failures == options.most_failures:
+            break
+    print(f"{done} programs from seed {options.first} on: {failures} failed")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Random programs in the whole language, each written twice: as a kernel, and as plain Python on NumPy."""
