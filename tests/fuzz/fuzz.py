@@ -20,7 +20,8 @@ def main():
     options = parser.parse_args()
     faulthandler.enable()
     failures = done = 0
-    for done, seed in enumerate(range(options.first, options.first + options.count), 1):
+    for seed in range(options.first, options.first + options.count):
+        done += 1
         print(f"\rseed {seed}", end=" ", file=sys.stderr)
         if found := report(seed, options.setting):
             print(found, flush=True)

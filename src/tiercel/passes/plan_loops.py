@@ -4,9 +4,9 @@
         x[i] += 1       # its own cell           x[i] = x[i] + 1
         y[i] = y[i - 1]                          y[i] = y[i - 1]
 
-A loop keeps its order if one iteration may read or overwrite what another writes. Atomics may meet each other, and
-a single store may meet itself, since lanes store in order. An atomic becomes a load and a store in serial code, on
-an iteration's own locals, and wherever no other iteration can reach the cell.
+A loop keeps its order if one iteration may read or overwrite what another writes. Atomics of one kind may meet each
+other, and a single store may meet itself, since lanes store in order. An atomic becomes a load and a store in serial
+code, on an iteration's own locals, and wherever no other iteration can reach the cell.
 """
 
 from __future__ import annotations
@@ -136,7 +136,7 @@ class _Planner:
         if not accesses or is_checkerboard(self.body, accesses, self.dependence):
             return
         first = accesses[0]
-        if all(x.op.combine for x in accesses):
+        if first.op.combine and all(x.op is first.op for x in accesses):
             self.shared_atomics.update(accesses)
         elif not all(x.op is ops.STORE and x.args[-1] is first.args[-1] for x in accesses):
             self.give_up(accesses)

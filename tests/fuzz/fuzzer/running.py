@@ -121,7 +121,7 @@ def complaint(program, setting):
     with contextlib.ExitStack() as during:
         if options.get("arch") is ti.cuda and not emulated_gpu.ON_HARDWARE:
             during.enter_context(emulated_gpu.installed())
-        if "threads" in setting:  # So that these short loops are shared out.
+        if "threads" in setting and not program.is_ordered:  # So that these short loops are shared out.
             during.enter_context(mock.patch.object(starter, "_SMALLEST_CHUNK", 1))
         during.callback(ti.reset)
         ti.init(**options, fast_math=False, offline_cache=False, enable_fallback=False, log_level=ti.ERROR)
