@@ -40,15 +40,15 @@ def arguments(name, size):
 
 
 def checked(name, size, backend):
-    """None if the back end cannot compile it. A wrong answer ends the run."""
+    """None if a peer cannot compile it, or gives a wrong answer."""
     function = compiled(name, backend)
     try:
         result = function(*arguments(name, size))
-    except torch._dynamo.exc.ShortenTraceback:
+        torch.testing.assert_close(result, GRAPHS[name][0](*arguments(name, size)), rtol=2e-3, atol=2e-3)
+    except (torch._dynamo.exc.ShortenTraceback, AssertionError):
         if backend == "tiercel":
             raise
         return None
-    torch.testing.assert_close(result, GRAPHS[name][0](*arguments(name, size)), rtol=2e-3, atol=2e-3)
     return function
 
 
@@ -111,7 +111,7 @@ def main():
     for size in options.sizes:
         for name in options.graphs:
             times = rows[name, size] = measures[options.measure](name, size, options)
-            cells = (f"{times[x]:10.1f}" if x in times else f"{'refused':>10}" for x in options.backends)
+            cells = (f"{times[x]:10.1f}" if x in times else f"{'failed':>10}" for x in options.backends)
             print(f"{name:22}{size:6}" + "".join(cells), flush=True)
     for peer in (x for x in options.backends if x != "tiercel" and "tiercel" in options.backends):
         for sizes in [*([x] for x in options.sizes if len(options.sizes) > 1), options.sizes]:

@@ -90,7 +90,6 @@ def elementary(bits):
     yield "SINH", odd_series(mp.sinh, 1, tolerance=0.5)
     yield "TANH", odd_series(mp.tanh, 0.625)
     yield "CUBIC_ROOT", Fit(lambda r: 2 * mp.cos(mp.acos(r) / 3), 0, 1, tolerance=1)
-    yield "RCBRT", Fit(lambda m: 1 / mp.cbrt(m), 1, 2, tolerance=2.0 ** (PRECISION[bits] - 16))
 
 
 def erfcx(x):

@@ -55,13 +55,25 @@ def _exp_reduced(r: Value) -> Value:
     return evaluate(r, [1, 1, *coefficients.EXP[r.type.bits]])
 
 
-def exp_parts(x: Value, low: Value | None = None) -> tuple[Octaves, Pair]:
-    """`exp(x + low)` as a power of two and a factor near 1, good to a tenth of an ulp. The pair is not normalised."""
+def _exp_terms(x: Value, low: Value | None) -> tuple[Octaves, Value, Value]:
+    """`exp(x + low)` as a power of two times 1 plus two terms, the first of them exact."""
     octaves, ln2 = Octaves(x), constant_pair(x, coefficients.LN2)
-    head = FMA(octaves.count, -ln2.high, x)  # Exact.
+    head = FMA(octaves.count, -ln2.high, x)
     rest = octaves.count * -ln2.low if low is None else FMA(octaves.count, -ln2.low, low)
     r = head + rest
-    return octaves, ordered_sum(1, head).plus_small(FMA(r * r, polynomial(r, coefficients.EXP), rest))
+    return octaves, head, FMA(r * r, polynomial(r, coefficients.EXP), rest)
+
+
+def exp_parts(x: Value, low: Value | None = None) -> tuple[Octaves, Pair]:
+    """`exp(x + low)` as a power of two and a factor near 1, good to a tenth of an ulp. The pair is not normalised."""
+    octaves, head, tail = _exp_terms(x, low)
+    return octaves, ordered_sum(1, head).plus_small(tail)
+
+
+def normal_exp(x: Pair) -> Value:
+    """For a result that is sure to be a normal number. It is exact if the true one is a float."""
+    octaves, head, tail = _exp_terms(x.high, x.low)
+    return FMA(head + tail, octaves.power(), octaves.power())
 
 
 def exp_of_pair(x: Pair, factor: Pair | None = None) -> Value:

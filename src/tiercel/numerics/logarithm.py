@@ -8,9 +8,9 @@ from tiercel.ir import Value, builder, ops
 from tiercel.ir.ops import FMA, TRUNC
 from tiercel.ir.types import f32, i32
 from tiercel.numerics import coefficients
-from tiercel.numerics.control import is_constant
+from tiercel.numerics.control import is_constant, unless
 from tiercel.numerics.expansions import define, expands
-from tiercel.numerics.exponential import LN2, LN10, exp_of_pair
+from tiercel.numerics.exponential import LN2, LN10, exp_of_pair, normal_exp
 from tiercel.numerics.floats import Table, format_of, like, polynomial, split, split_normal, times_sign
 from tiercel.numerics.pairs import Pair, constant_pair, exact_product, ordered_sum
 
@@ -79,13 +79,17 @@ def log10(x: Value) -> Value:
 
 def long_log(x: Value) -> Pair:
     """The logarithm, with the extra bits that raising it to the top of the range will use up."""
-    mantissa, exponent = _split(x)
+    total = _long_log_of_parts(*_split(x))
+    return Pair(_with_edges(x, total.high), total.low)
+
+
+def _long_log_of_parts(mantissa: Value, exponent: Value) -> Pair:
     f, reciprocal = mantissa - 1, 2 / (mantissa + 1)
     u = f * reciprocal  # 2 * s, so that the series is u + u**3 / 12 + ...
     u_low = FMA(u * -0.5, f, f - u) * reciprocal
-    z, twelfth = u * u, constant_pair(x, coefficients.TWELFTH)
+    z, twelfth = u * u, constant_pair(f, coefficients.TWELFTH)
     tail, first = polynomial(z, coefficients.LONG_LOG), Pair(u, FMA(u_low * z, FMA(z, 1 / 16, 1 / 4), u_low))
-    if x.type is f32:  # Its range is short enough for the cubic term to do without a low part.
+    if f.type is f32:  # Its range is short enough for the cubic term to do without a low part.
         factor = FMA(z, tail, twelfth.low) + twelfth.high
         high = FMA(u * z, factor, u)
         series = Pair(high, FMA(u * z, factor, u - high) + first.low)
@@ -93,8 +97,7 @@ def long_log(x: Value) -> Pair:
         factor = FMA(z, tail, twelfth.high)
         low_factor = FMA(z, tail, twelfth.high - factor) + twelfth.low
         series = first.plus_smaller(exact_product(u, u) * u * Pair(factor, low_factor))
-    total = (constant_pair(x, coefficients.LN2) * exponent.cast(x.type)).plus_smaller(series)
-    return Pair(_with_edges(x, total.high), total.low)
+    return (constant_pair(f, coefficients.LN2) * exponent.cast(f.type)).plus_smaller(series)
 
 
 def by_multiplying(x: Value, count: int) -> Value:
@@ -121,6 +124,12 @@ def _size_of_power(x: Value, y: Pair | Value, y_is_zero: Value) -> Value:
 def _pow(x: Value, y: Value) -> Value:
     if is_constant(y) and (simple := _constant_power(x, y.attr)) is not None:
         return simple
+    format, logarithm = format_of(x), _long_log_of_parts(*split_normal(x, _LOWEST_MANTISSA)) * y
+    is_usual = (x >= format.smallest_normal) & (x < math.inf) & (abs(logarithm.high) < (format.bias - 2) * LN2)
+    return unless(~is_usual, normal_exp(logarithm), lambda: _any_power(x, y))
+
+
+def _any_power(x: Value, y: Value) -> Value:
     size = _size_of_power(x, y, y.eq(0))
     whole, even = TRUNC(y).eq(y), TRUNC(y * 0.5).eq(y * 0.5)
     fractional = ((x < 0) & (x > -math.inf)).select(math.nan, size)

@@ -8,13 +8,14 @@ import operator
 from collections.abc import Callable
 
 from tiercel.ir import Op, Value
-from tiercel.ir.ops import FMA, SQRT
-from tiercel.ir.types import f64
-from tiercel.numerics import coefficients
+from tiercel.ir.ops import COPYSIGN, FMA, SQRT
+from tiercel.ir.types import f64, i32
 from tiercel.numerics.expansions import define
-from tiercel.numerics.floats import like, polynomial, power_of_two, split, times_sign
+from tiercel.numerics.floats import bits_of, format_of, horner, like
 from tiercel.numerics.pairs import exact_product
 from tiercel.numerics.scaling import binade, inverse_binade, is_ordinary, largest_size
+
+_LIFT = 2.0**36  # Its cube takes a tiny number to where no rounding error is denormal.
 
 
 @define(lambda out, x: (-0.5 * out / x,), cost=14)
@@ -23,34 +24,38 @@ def rsqrt(x: Value) -> Value:
 
 
 def _cube_root_start(x: Value) -> tuple[Value, Value, Value]:
-    """(a, k, y) with `|x| = a * 8**k`, and `y` the reciprocal cube root of `a` to over half its bits."""
-    mantissa, exponent = split(abs(x))
-    thirds = ((exponent + 1200) * 21846 >> 16) - 400  # Division by 3, rounding down.
-    octave = power_of_two(x.type, exponent - 3 * thirds)
-    a = mantissa * octave
-    y = polynomial(mantissa, coefficients.RCBRT) * (octave > 3).select(
-        4 ** (-1 / 3), (octave > 1).select(2 ** (-1 / 3), octave)
-    )
+    """(a, is_tiny, y): `a` is `x`, lifted if it is tiny, and `y` its reciprocal cube root to over half its bits."""
+    format = format_of(x)
+    is_tiny = abs(x) < format.smallest_normal / format.epsilon**2
+    a = is_tiny.select(x * _LIFT**3, x)
+    # A float's bits are nearly its logarithm, so a third of them, negated, is within 3.5% of the answer.
+    start = int(4 / 3 * (format.bias - 0.0496) * 2**format.fraction_bits)
+    bits = bits_of(abs(a))
     if x.type is f64:
-        y = FMA(FMA(-a * y, y * y, 1), y * (1 / 3), y)
-    return a, thirds, y
+        guess = start - ((bits >> 32) * (2**32 // 3) & 2**64 - 2**32)
+    else:
+        guess = FMA(bits.bitcast(i32).cast(x.type), -1 / 3, start).cast(i32)
+    y = COPYSIGN(guess.bitcast(x.type), x)
+    for terms in (3, 1)[: 1 + (x.type is f64)]:
+        shortfall = FMA(-a * y, y * y, 1)
+        y = FMA(shortfall * y, horner(shortfall, (1 / 3, 2 / 9, 14 / 81)[:terms]), y)  # The series of (1 - s)**(-1/3).
+    return a, is_tiny, y
 
 
-@define(lambda out, x: (1 / (3 * out * out),), cost=36)
+@define(lambda out, x: (1 / (3 * out * out),), cost=26)
 def cbrt(x: Value) -> Value:
-    a, thirds, y = _cube_root_start(x)
+    a, is_tiny, y = _cube_root_start(x)
     root = a * (y * y)
-    square = exact_product(root, root)
-    root = FMA(FMA(-square.low, root, FMA(-square.high, root, a)), y * y * (1 / 3), root)
-    return is_ordinary(x).select(times_sign(root * power_of_two(x.type, thirds), x), x)
+    root = FMA(FMA(-root * root, root, a), y * y * (1 / 3), root)
+    return is_ordinary(x).select(is_tiny.select(root * (1 / _LIFT), root), x)
 
 
-@define(lambda out, x: (out / (-3 * x),), cost=40)
+@define(lambda out, x: (out / (-3 * x),), cost=32)
 def rcbrt(x: Value) -> Value:
-    a, thirds, y = _cube_root_start(x)
-    cube = exact_product(y, y) * y
-    y = FMA(FMA(-cube.low, a, FMA(-cube.high, a, 1)), y * (1 / 3), y)
-    return is_ordinary(x).select(times_sign(y * power_of_two(x.type, -thirds), x), 1 / x)
+    a, is_tiny, y = _cube_root_start(x)
+    near_one = exact_product(a, y) * exact_product(y, y)
+    y = FMA((1 - near_one.high) - near_one.low, y * (1 / 3), y)
+    return is_ordinary(x).select(is_tiny.select(y * _LIFT, y), 1 / x)
 
 
 def _length(*components: Value) -> Value:

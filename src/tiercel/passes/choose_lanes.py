@@ -21,12 +21,14 @@ import math
 from tiercel.ir import Block, Kernel, LoopPlan, Value, ops
 from tiercel.ir.effects import effects_of
 from tiercel.ir.types import f64
+from tiercel.numerics.expansions import EXPANSIONS
 from tiercel.passes.dependence import Dependence, kernel_ranges
 from tiercel.passes.lane_costs import LaneCosts
 from tiercel.passes.loops import axes, extent, never_leaves_early, trip_count
 from tiercel.passes.plan_loops import is_independent
 from tiercel.passes.serial_reductions import accumulating_ops, make_parallel
 
+_LOOPS = ops.FOR, ops.WHILE
 _FEWEST_TRIPS = 32
 _WORTHWHILE = 1.3  # A change from the usual must look this much faster.
 _LARGEST_DOUBLED_BODY = 400
@@ -83,10 +85,11 @@ class _Chooser:
     def registers(self, loop: Value) -> int:
         """How many registers' worth of lanes it takes to fill the time that one spends waiting for its results."""
         body = list(loop.blocks[0].walk())
-        if len(body) > _LARGEST_DOUBLED_BODY or not any(x.op in (ops.FOR, ops.WHILE) for x in body):
+        is_one_chain = len(body) <= _LARGEST_QUADRUPLED_BODY and any(x.op in EXPANSIONS for x in body)
+        if not is_one_chain and (len(body) > _LARGEST_DOUBLED_BODY or not any(x.op in _LOOPS for x in body)):
             return 1
         wanted = 4 if len(body) <= _LARGEST_QUADRUPLED_BODY and 4 * self.lanes <= _MOST_LANES else 2
-        if 4 * sum(inst.type is f64 for inst in body) > len(body):
+        if not is_one_chain and 4 * sum(inst.type is f64 for inst in body) > len(body):
             wanted //= 2  # These take two registers already.
         length, trips = extent(*axes(loop)[-1]), trip_count(loop)
         while wanted > 1:
