@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tiercel.ir import Block, Value, ops
+from tiercel.ir import Block, Space, Value, ops
 from tiercel.ir.types import u1
 from tiercel.passes.addresses import split_constant
 from tiercel.passes.divergence import Divergence
@@ -106,7 +106,8 @@ class LaneCosts:
                     cost = min(cost, _TRANSPOSED)
                 elif cost in (_GATHER, _SCATTER):  # Components at one place mostly move together.
                     *others, last = (x for x in ops.indices(inst) if x.op is not ops.CONST)
-                    place = inst.op, *others, split_constant(last)[0]
+                    apart = inst.attr if inst.attr.memory.space is Space.ARRAY else None  # These are never interleaved.
+                    place = inst.op, apart, *others, split_constant(last)[0]
                     cost = _STRIDED / 2 if gathered[place] % RUN_CELLS else cost
                     gathered[place] += 1
                 total += inst.op.cost + cost * self.lanes
