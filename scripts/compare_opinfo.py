@@ -3,7 +3,8 @@
     python scripts/compare_opinfo.py                       # every operator, in f32, with gradients
     python scripts/compare_opinfo.py --dtype int32 add sum
 
-The exit status is 1 if a result differs. An operator that matches but calls ATen is listed, and not counted.
+It needs `pip install expecttest`. The exit status is 1 if a result differs. An operator that matches but calls ATen is
+listed, and not counted.
 """
 
 import argparse

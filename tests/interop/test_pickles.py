@@ -181,3 +181,22 @@ def test_a_simulation_resumed_in_a_new_process_ends_in_the_same_state(tmp_path):
         subprocess.run([sys.executable, "walk.py", stage], cwd=tmp_path, check=True)
     with np.load(tmp_path / "start.npz") as straight, np.load(tmp_path / "resume.npz") as resumed:
         assert straight["heat"].any() and all(np.array_equal(straight[x], resumed[x]) for x in ("x", "heat"))
+
+
+def test_quantised_fields_stay_quantised():
+    quant = ti.types.quant
+    small, level, bit = ti.field(quant.int(4)), ti.field(quant.fixed(8, max_value=4.0)), ti.field(quant.int(1, False))
+    pair = ti.Vector.field(2, quant.float(5, 6))
+    pack = ti.BitpackedFields(32)
+    pack.place(small, level)
+    pack.place(pair, shared_exponent=True)
+    blocks = ti.root.pointer(ti.i, 4)
+    blocks.dense(ti.i, 8).place(pack)
+    blocks.quant_array(ti.i, 8, 8).place(bit)
+    small[9], level[9], pair[9], bit[30] = -3, 1.25, (8, 0.5), 1
+    saved = pickle.dumps((small, level, pair, bit))
+    ti.init()
+    small, level, pair, bit = pickle.loads(saved)
+    assert (small[9], level[9], list(pair[9]), bit[30], bit[29]) == (-3, 1.25, [8, 0.5], 1, 0)
+    small[9], pair[9] = 17, (1024, 0.5)
+    assert (small[9], level[9], list(pair[9]), ti.sparse.usage(small)) == (1, 1.25, [1024, 0], 0.5)

@@ -21,6 +21,7 @@ from tiercel.lang.snode import FieldsBuilder, SNode, SNodeTree, root
 from tiercel.lang.stored_trees import describe_tree, element_facts, leaf_from, restore_tree
 from tiercel.lang.struct import StructType
 from tiercel.lang.struct_containers import StructContainer, StructField, StructNdarray
+from tiercel.layout.quant.leaves import QuantMatrixLeaf
 from tiercel.layout.tree import Leaf, Node, Tree
 from tiercel.runtime.program import program
 
@@ -62,7 +63,7 @@ def _shared(tree: Tree) -> _SharedTree:
 
 def _reference(member: Node | Leaf) -> tuple[_SharedTree, int] | None:
     node = member if isinstance(member, Node) else member.node
-    if node is None:
+    if node is None or isinstance(member, QuantMatrixLeaf):  # Only its parts are in a tree.
         return None
     return _shared(node.tree), next(k for k, own in enumerate(node.tree.members) if own() is member)
 
@@ -115,6 +116,8 @@ def _field(
         own.part(index)
         if part:
             own.parts[index] = part[0][part[1]]
+    if isinstance(own, QuantMatrixLeaf):
+        own.follow_parts()
     made = (MatrixField if own.element_shape else ScalarField)(own)
     if not is_derivative:
         program().add_field(made)

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.ir.types import TYPES
-from tiercel.lang import sparsity
+from tiercel.lang import sparsity, stored_quants
 from tiercel.lang.field import MatrixField, ScalarField
 from tiercel.lang.interop import from_dlpack
 from tiercel.lang.slice_kernels import activate_in_order, move_blocks
 from tiercel.lang.snode import SNode
 from tiercel.layout.allocation import freed
+from tiercel.layout.quant.leaves import QuantArray, QuantLeaf
 from tiercel.layout.sparse import host
 from tiercel.layout.sparse.nodes import Bitmasked, Dynamic, Hash, Pointer, SparseNode, placement_of
 from tiercel.layout.tree import Leaf, Node, Tree
@@ -25,10 +26,13 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def element_facts(leaf: Leaf) -> Facts:
-    return {"element": {"dtype": leaf.dtype.name, "shape": leaf.element_shape, "name": leaf.name}}
+    facts = {"dtype": leaf.dtype.name, "shape": leaf.element_shape, "name": leaf.name}
+    return {"element": facts | stored_quants.types_of(leaf)}
 
 
 def leaf_from(element: Facts) -> Leaf:
+    if "quant" in element:
+        return stored_quants.leaf_from(element)
     return Leaf(TYPES[element["dtype"]], element["shape"], element["name"])
 
 
@@ -43,7 +47,11 @@ def describe_tree(tree: Tree) -> Facts:
     def describe(x: Node | Leaf) -> Facts:
         if isinstance(x, Leaf):
             facts = {"kind": "place", "parent": numbers[x.node], "offset": x.origin, **element_facts(x)}
+            if isinstance(x, QuantLeaf):  # Its values are in its words.
+                return facts | {"kind": "packed", "words": numbers[x.words], **stored_quants.place_of(x)}
             return facts | ({"values": _read(x, active)} if tree.allocations else {})
+        if isinstance(x, QuantArray):
+            return {"kind": "quant_array", "parent": numbers[x.owner], "extents": x.extents, "bits": x.words.dtype.bits}
         facts = {"kind": _NAMES[type(x)], "parent": x.parent and numbers[x.parent], "extents": x.extents}
         facts |= {"chunk_size": x.asked_chunk_size} if isinstance(x, Dynamic) else {}
         return facts | ({"active": active[x]} if x in active else {})
@@ -56,7 +64,8 @@ def restore_tree(planar: bool, members: list[Facts | None]) -> list[Any]:
     tree = Tree(program().allocate, planar=planar)
     made: list[Any] = [Node(tree, {})]
     for facts in members[1:]:
-        made.append(facts and _member(facts, made[facts["parent"]]))
+        # A quant_array makes its own words, which follow it.
+        made.append(made[-1].words if isinstance(made[-1], QuantArray) else facts and _member(facts, made))
     pairs = [(x, facts) for x, facts in zip(made, members, strict=True) if facts]
     active = {x: facts["active"] for x, facts in pairs if "active" in facts}
     for node, cells in active.items():
@@ -68,7 +77,12 @@ def restore_tree(planar: bool, members: list[Facts | None]) -> list[Any]:
     return made
 
 
-def _member(facts: Facts, parent: Node) -> Node | Leaf:
+def _member(facts: Facts, earlier: list[Any]) -> Node | Leaf:
+    parent = earlier[facts["parent"]]
+    if facts["kind"] == "packed":
+        return stored_quants.placed(facts, parent, earlier[facts["words"]])
+    if facts["kind"] == "quant_array":
+        return QuantArray(parent, facts["extents"], facts["bits"])
     if facts["kind"] == "place":
         leaf = leaf_from(facts["element"])
         leaf.place(parent, facts["offset"])
