@@ -149,3 +149,24 @@ def test_repr_describes_without_freezing():
     assert repr(x).endswith(":\n[[2. 2.]]>")
     ti.reset()
     assert repr(x).endswith("(3,)>")
+
+
+@pytest.mark.parametrize("kind", ["vectors", "matrices", "transposed", "blocked", "flags"])
+def test_a_field_that_is_copied_often_gets_a_kernel(kind, monkeypatch):
+    monkeypatch.setattr(sys.modules["tiercel.lang.container"], "_COPIED_BEFORE_A_KERNEL", 0)
+    ti.init()
+    x = {
+        "vectors": lambda: ti.Vector.field(3, ti.f32, 50, offset=-7),
+        "matrices": lambda: ti.Matrix.field(2, 3, ti.i16, (5, 19)),
+        "transposed": lambda: ti.field(ti.f64, (20, 300), order="ji"),
+        "blocked": lambda: ti.field(ti.u8),
+        "flags": lambda: ti.Vector.field(2, ti.u1, 40),
+    }[kind]()
+    if kind == "blocked":
+        ti.root.dense(ti.ij, 3).dense(ti.ij, 4).place(x)
+    like = x.to_numpy()
+    values = np.random.default_rng(0).integers(0, 3, like.shape).astype(like.dtype)
+    values.flags.writeable = False
+    x.from_numpy(values)
+    assert (x.to_numpy() == values).all() and (x._open().read() == values).all()
+    assert "copy_field" in ti.profiler.query_compile_times()

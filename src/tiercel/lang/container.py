@@ -27,6 +27,7 @@ from tiercel.layout.tree import Leaf
 from tiercel.runtime.program import host_hooks, lock
 
 _NOTHING: Any = ()
+_COPIED_BEFORE_A_KERNEL = 100 << 20  # By then, NumPy has taken about as long as compiling one does.
 _MISSES = (IndexError, TypeError, ValueError, NotImplementedError, OverflowError)
 
 
@@ -91,6 +92,7 @@ def _each_array(function: Any, arrays: Any) -> Any:
 class Container(Exchange):
     _is_derivative = False
     """Whether it is the `grad` or the `dual` of another."""
+    _bytes_copied = 0
 
     def __init__(self, leaf: Leaf, component: Index = ()) -> None:
         self._leaf, self._component = leaf, component
@@ -218,12 +220,25 @@ class Container(Exchange):
     def to_numpy(self, dtype: Any = None, keep_dims: bool = False, *, copy: bool = True) -> NDArray[Any]:
         """A copy, or a view. The axes of a matrix element come last; with `keep_dims`, a vector counts as a column."""
         dtype = getattr(dtype, "numpy", dtype)
-        array: NDArray[Any] = (
-            self._touch(None, written=False).read(self._component) if copy else self.__array__(dtype, copy=False)
-        )
+        array: NDArray[Any] = self._read() if copy else self.__array__(dtype, copy=False)
         if keep_dims and len(self._element_shape) == 1:
             array = array[..., None]
         return array if dtype is None else array.astype(dtype, copy=False)
+
+    def _read(self) -> NDArray[Any]:
+        cells = self._touch(None, written=False)
+        if self._bytes_copied > _COPIED_BEFORE_A_KERNEL:
+            array = np.empty(self.shape + self._element_shape, self.dtype.numpy)
+            if self._copied_by_a_kernel(array, inwards=False):
+                return array
+        array = cells.read(self._component)
+        self._bytes_copied += array.nbytes
+        return array
+
+    def _copied_by_a_kernel(self, array: NDArray[Any], *, inwards: bool) -> bool:
+        from tiercel.lang.bulk_copies import try_copy
+
+        return try_copy(self, array, inwards=inwards)
 
     def from_numpy(self, arr: Any) -> None:
         self._assign(arr, None)
@@ -236,7 +251,10 @@ class Container(Exchange):
         is_padded = self._element_shape and _squeezed(given[len(shape) :]) == _squeezed(self._element_shape)
         if given != wanted and not (is_padded and given[: len(shape)] == shape):
             raise ArrayMismatchError(f"an array of shape {wanted} is needed here, not one of shape {given}")
-        self._touch(None, written=True, source=source).write(np.asarray(arr).reshape(wanted), self._component)
+        cells, values = self._touch(None, written=True, source=source), np.asarray(arr).reshape(wanted)
+        if self._bytes_copied <= _COPIED_BEFORE_A_KERNEL or not self._copied_by_a_kernel(values, inwards=True):
+            cells.write(values, self._component)
+            self._bytes_copied += values.nbytes
 
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):

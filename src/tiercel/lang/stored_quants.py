@@ -29,7 +29,7 @@ def types_of(leaf: Leaf) -> Facts:
     return {"quant": list(map(_described, types))} if types else {}
 
 
-def leaf_from(element: Facts) -> Any:
+def leaf_from(element: Facts) -> Leaf:
     types, shape, name = [_type(*type) for type in element["quant"]], element["shape"], element["name"]
     return QuantMatrixLeaf(types, shape, name) if shape else QuantLeaf(types[0], name)
 
@@ -41,7 +41,8 @@ def place_of(leaf: QuantLeaf) -> Facts:
 
 
 def placed(facts: Facts, parent: Node, words: Leaf) -> QuantLeaf:
-    leaf: QuantLeaf = leaf_from(facts["element"])
+    leaf = leaf_from(facts["element"])
+    assert isinstance(leaf, QuantLeaf)
     if isinstance(parent, QuantArray):
         parent.take(leaf, facts["offset"])
         return leaf

@@ -34,7 +34,7 @@ def attempts(text: str, features: str) -> Iterator[tuple[str, str]]:
 
 def _fenced(text: str) -> str:
     """With nothing left that could be folded into a select."""
-    declared = {}
+    declared: dict[str, None] = {}
 
     def rewritten(select: re.Match[str]) -> str:
         name, condition, lanes, type, element, *sides = select.groups()
