@@ -66,3 +66,35 @@ def test_a_counter_hands_out_places_in_order():
     sizes = x.to_numpy()
     assert count[None] == sizes.sum()
     assert (kept.to_numpy()[(sizes.cumsum() - sizes)[sizes > 0]] == np.flatnonzero(sizes)).all()
+
+
+@pytest.mark.parametrize("block", [(4, 8), (3, 5)])
+def test_a_loop_over_a_blocked_field_visits_each_cell_once(block, arch):
+    x, y = ti.field(int), ti.field(int)
+    ti.root.dense(ti.ij, (2, 3)).dense(ti.j, 2).dense(ti.ij, block).place(x, offset=(-3, 5))
+    ti.root.dense(ti.ij, (4, 7)).dense(ti.ij, block).place(y)
+
+    @ti.kernel
+    def number():
+        for i, j in x:
+            x[i, j] += 100 * i + j
+            y[i + 3, j - 4] = x[i, j]
+
+    number()
+    expected = np.add.outer(100 * (np.arange(x.shape[0]) - 3), np.arange(x.shape[1]) + 5)
+    assert (x.to_numpy() == expected).all() and (y.to_numpy()[: x.shape[0], 1 : x.shape[1] + 1] == expected).all()
+
+
+def test_an_inner_loop_that_has_the_lanes_may_be_of_any_length():
+    @ti.kernel
+    def triangle(a: ti.types.ndarray(), sums: ti.types.ndarray()):
+        for b in range(a.shape[0]):
+            for n in range(sums.shape[1]):
+                total = 0
+                for k in range(n - 2):
+                    total += a[b, k]
+                sums[b, n] = total
+
+    a, sums = np.arange(150, dtype=np.int32).reshape(3, 50), np.zeros((3, 53), np.int32)
+    triangle(a, sums)
+    assert (sums[:, 3:] == a.cumsum(1)).all() and not sums[:, :3].any()

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiercel.ir import Buffer, DataType, Op, Value, builder, ops
-from tiercel.ir.types import Number, i64, u1
+from tiercel.ir.types import Number, i32, i64, u1
 from tiercel.layout.allocation import Allocation
-from tiercel.layout.domains import Box, Domain
+from tiercel.layout.domains import Box, Domain, Mapped
 
 Index = tuple[int, ...]
 Access = Callable[[Sequence[Value]], Value | None]
@@ -124,14 +124,21 @@ class DenseCells(Cells):
     def _locate(self, index: Sequence[Value]) -> Sequence[Value]:
         if self.digits is None:
             return index
-        located = []
-        for axis, weight, extent in self.digits:
-            high = index[axis]
-            high = high >> weight.bit_length() - 1 if weight.bit_count() == 1 else ops.QUOT(high, weight)
-            if weight * extent < self.shape[axis]:
-                high = high & extent - 1 if extent.bit_count() == 1 else ops.REM(high, extent)
-            located.append(high)
-        return [*located, *index[len(self.shape) :]]
+        return [*(self._digit_of(index[digit.axis], digit) for digit in self.digits), *index[len(self.shape) :]]
+
+    def _digit_of(self, index: Value, digit: Digit, known: Value | None = None) -> Value:
+        """With `known`, it notes the answer for later."""
+        _, weight, extent = digit
+
+        def work_out() -> list[Value]:
+            high = index >> weight.bit_length() - 1 if weight.bit_count() == 1 else ops.QUOT(index, weight)
+            if weight * extent == self.shape[digit.axis]:
+                return [high]
+            return [high & extent - 1 if extent.bit_count() == 1 else ops.REM(high, extent)]
+
+        return builder().once(
+            (weight, extent, self.shape[digit.axis], index), work_out if known is None else lambda: [known]
+        )[0]
 
     def load(self, index: Sequence[Value]) -> Value:
         return builder().emit(ops.LOAD, self.dtype, self._locate(index), self.buffer)
@@ -149,6 +156,10 @@ class DenseCells(Cells):
         return access(self._locate(index))
 
     def domain(self) -> Domain:
+        if self.digits and len({digit.axis for digit in self.digits}) < len(self.digits) and self._fits_i32():
+            by_blocks = Mapped(Box([(0, digit.extent) for digit in self.digits]), self._joined)
+            by_blocks.rank = len(self.shape)
+            return by_blocks
         bounds = [(low, low + n if low else n) for low, n in zip(self.origin, self.shape, strict=True)]
         axes = [digit.axis for digit in self.digits] if self.digits else range(len(self.shape))
         steps = dict(zip(axes, self.buffer.strides, strict=False))
@@ -156,6 +167,17 @@ class DenseCells(Cells):
             return Box(bounds)
         # An axis of one cell costs nothing outermost, and would leave a single lane innermost.
         return Box(bounds, sorted(steps, key=lambda axis: -math.inf if self.shape[axis] == 1 else -steps[axis]))
+
+    def _fits_i32(self) -> bool:
+        return all(abs(low) + n <= i32.high for low, n in zip(self.origin, self.shape, strict=True))
+
+    def _joined(self, values: list[Value]) -> list[Value]:
+        """The index that has these digits. Taking it apart again then costs nothing."""
+        pairs = list(zip(self.digits or (), values, strict=True))
+        index: list[Any] = [sum(x * d.weight for d, x in pairs if d.axis == axis) for axis in range(len(self.shape))]
+        for digit, value in pairs:
+            self._digit_of(index[digit.axis], digit, value)
+        return [own + low for own, low in zip(index, self.origin, strict=True)]
 
     def _released(self) -> None:
         self._array = None

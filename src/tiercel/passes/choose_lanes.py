@@ -33,7 +33,7 @@ _FEWEST_TRIPS = 32
 _WORTHWHILE = 1.3  # A change from the usual must look this much faster.
 _LARGEST_DOUBLED_BODY = 400
 _LARGEST_QUADRUPLED_BODY = 12
-_MOST_LANES = 32
+_FEWEST_LANES, _MOST_LANES = 4, 32
 _FEWEST_STEPS = 8
 _MOST_STACK = 512 << 10  # For the lanes' local arrays together.
 
@@ -80,6 +80,9 @@ class _Chooser:
         gain = self.gain_within(body)
         if self.costs.across_lanes(loop) > (self.costs.scalar(body) - gain) * (_WORTHWHILE if gain else 1):
             return 1, "an inner loop makes better use of the lanes" if gain else "lanes would be idle or scattered"
+        length = extent(*axes(loop)[-1])
+        if length is not None and _FEWEST_LANES <= length <= self.lanes // 2:
+            return self.lanes // 2, ""
         return self.lanes * self.registers(loop), ""
 
     def registers(self, loop: Value) -> int:

@@ -114,6 +114,11 @@ def _optimised(machine: Machine, text: str, *, check: bool) -> Iterator[Any]:
             if check:
                 module.verify()
             passes = llvm.create_new_module_pass_manager()
+            if " alwaysinline" in text:
+                passes.add_always_inliner_pass()
+                passes.add_sroa_pass()
+                passes.add_sccp_pass()
+                passes.add_sroa_pass()
             passes.add_simplify_cfg_pass()
             passes.add_jump_threading_pass()
             passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))

@@ -22,6 +22,14 @@ _LONGEST_BLOCK = 1500
 _PIECE_OF_A_LONG_BLOCK = 150
 
 
+def walks_an_array(loop: Value) -> bool:
+    """Then it is no longer than the array, so it need not look for interrupts itself."""
+    (body,) = loop.blocks
+    accesses = (x for x in body.walk() if x.op in ops.ACCESSES) if loop.op is ops.PARALLEL else body.body
+    walked = (split_constant(index)[0] for x in accesses if x.op in ops.ACCESSES for index in ops.indices(x))
+    return not any(x.op in (ops.FOR, ops.WHILE, ops.PARALLEL) for x in body.walk()) and body.params[0] in walked
+
+
 class CpuModule(Module):
     """The code of one kernel, with what its emitters have in common."""
 
@@ -105,10 +113,7 @@ class ScalarEmitter(Emitter):
     def poll(self, loop: Value) -> None:
         (body,), trips = loop.blocks, trip_count(loop)
         if loop.op is ops.FOR and trips is None:
-            # A loop that walks along an array is no longer than the array.
-            walked = (split_constant(index)[0] for x in body.body if x.op in ops.ACCESSES for index in ops.indices(x))
-            innermost = not any(x.op in (ops.FOR, ops.WHILE, ops.PARALLEL) for x in body.walk())
-            trips = _USUAL_ARRAY if innermost and body.params[0] in walked else None
+            trips = _USUAL_ARRAY if walks_an_array(loop) else None
         if trips is None or trips * cost(body) > _LONG:
             self.poll_now()
 

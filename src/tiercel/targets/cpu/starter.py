@@ -13,7 +13,7 @@ from tiercel.passes.loops import axes, cost, extent, trip_count, weighted
 from tiercel.targets.cpu import abi
 from tiercel.targets.cpu.abi import Frame, Job, Private, Shared
 from tiercel.targets.cpu.packs import Pack
-from tiercel.targets.cpu.scalar import ALWAYS_LONG, SHARED, ScalarEmitter
+from tiercel.targets.cpu.scalar import ALWAYS_LONG, SHARED, ScalarEmitter, walks_an_array
 from tiercel.targets.cpu.tasks import Task, TaskEmitter
 from tiercel.targets.llvm.writer import literal, scalar_type
 
@@ -28,17 +28,36 @@ _OPEN_ENDED_PIECE = 256
 _LONGER_THAN_GUESSED = 10_000
 
 _SHORTEST_ORDERED_RANGE = 512
+_LARGEST_WRITTEN_TWICE = 80
 
 
 def start_parallel_loops(emitter: ScalarEmitter) -> None:
     """Teaches an emitter the `parallel` op."""
-    emitter.handlers[ops.PARALLEL] = lambda loop: _Starter(emitter, loop).emit()
+    emitter.handlers[ops.PARALLEL] = functools.partial(_start, emitter)
+
+
+def _start(emitter: ScalarEmitter, loop: Value) -> None:
+    """A small loop on its own thread may turn out shorter than a vector, and is then quicker without one."""
+    w, plan, (body,) = emitter.w, loop.attr, loop.blocks
+    emitter.module.notes.append((loop, plan.why))
+
+    def with_lanes(lanes: int) -> Sequence[str]:
+        return _Starter(emitter, loop, lanes).emit()
+
+    may_be_short = plan.threads == 1 and plan.lanes > 1 and trip_count(loop) is None and len(loop.args) == 2
+    if not may_be_short or sum(1 for _ in body.walk()) > _LARGEST_WRITTEN_TWICE:
+        emitter.bind(loop.results, with_lanes(plan.lanes))
+        return
+    begin, end = map(emitter.wide, loop.args)
+    is_short = w.binary("icmp slt", "i64", w.binary("sub", "i64", end, begin), str(plan.lanes))
+    types = [scalar_type(x.type) for x in loop.results]
+    emitter.bind(loop.results, w.conditional(is_short, lambda: with_lanes(1), lambda: with_lanes(plan.lanes), types))
 
 
 class _Starter:
-    def __init__(self, emitter: ScalarEmitter, loop: Value) -> None:
+    def __init__(self, emitter: ScalarEmitter, loop: Value, lanes: int) -> None:
         self.e, self.w, self.loop, self.plan = emitter, emitter.w, loop, loop.attr
-        self.task = Task(emitter.module, loop)
+        self.task = Task(emitter.module, loop, lanes)
         self.job = self.w.at_entry(f"alloca [{self.task.job_size} x i8], align 8")
         self.atomics = [(inst, count * self.task.lanes) for inst, count in weighted(self.task.body) if inst.op.combine]
         self.work = max(1, cost(self.task.body) + _COST_OF_A_PLAIN_UPDATE * sum(count for _, count in self.atomics))
@@ -47,9 +66,9 @@ class _Starter:
     def put(self, field: int, value: str | int, type: str = "i64") -> None:
         self.e.write(self.job, field, value, type)
 
-    def emit(self) -> None:
+    def emit(self) -> Sequence[str]:
+        """Gives the loop's results."""
         e, w, task = self.e, self.w, self.task
-        e.module.notes.append((self.loop, self.plan.why))
         inner = TaskEmitter(e.module, task)
         start_parallel_loops(inner)
         self.plan_polls()
@@ -63,7 +82,9 @@ class _Starter:
             self.describe_pack(pack)
         extents = task.extents(e)
         steps = self.product(extents)
-        parts = w.at_entry(f"alloca [{abi.MOST_CHUNKS * len(task.reductions)} x i64]")
+        parts = w.at_entry(
+            f"alloca [{(1 if self.plan.threads == 1 else abi.MOST_CHUNKS) * len(task.reductions)} x i64]"
+        )
         self.put(Job.FRAME, e.frame, "ptr")
         self.put(Job.STEPS, steps)
         self.put(Job.PARTIALS, parts, "ptr")
@@ -74,7 +95,7 @@ class _Starter:
             chunks = self.run_chunks(steps, self.product(extents[1:]))
             return self.add_up(parts, chunks, neutral, types) if types else ()
 
-        e.bind(self.loop.results, w.conditional(w.binary("icmp sgt", "i64", steps, "0"), run, neutral, types))
+        return w.conditional(w.binary("icmp sgt", "i64", steps, "0"), run, neutral, types)
 
     def product(self, factors: Sequence[str]) -> str:
         return functools.reduce(lambda x, y: self.w.binary("mul", "i64", x, y), factors or ["1"])
@@ -86,6 +107,13 @@ class _Starter:
         lengths = [extent(begin, end) for begin, end in axes(self.loop)]
         work = self.work * math.prod(n for n in lengths if n) * (_LONGER_THAN_GUESSED if is_open_ended else 1)
         if None not in lengths and work <= _LONG_LAUNCH:
+            return
+        if (
+            self.plan.threads == 1
+            and isinstance(self.e, TaskEmitter)
+            and len(lengths) == 1
+            and walks_an_array(self.loop)
+        ):
             return
         task.piece = _OPEN_ENDED_PIECE if is_open_ended else max(1, _WORK_IN_A_PIECE // self.work)
         # A loop over an array's cells is as short as the array is small.
@@ -122,7 +150,9 @@ class _Starter:
         return w.binary("add", "i64", w.emit(f"udiv i64 {w.binary('sub', 'i64', x, '1')}, {y}"), "1")
 
     def alone(self) -> None:
-        self.e.leave_unless_ok(self.w.emit(f"call i32 {self.task.name}(ptr {self.job}, i64 0, i64 0) noinline"))
+        # A loop on its own thread lies within others, and may be short. Inlined, it needs no job in memory.
+        how = "alwaysinline" if self.plan.threads == 1 else "noinline"
+        self.e.leave_unless_ok(self.w.emit(f"call i32 {self.task.name}(ptr {self.job}, i64 0, i64 0) {how}"))
 
     def together(self, steps: str, chunks: str, threads: str) -> None:
         w, task = self.w, self.task
@@ -170,6 +200,8 @@ class _Starter:
 
     def add_up(self, parts: str, chunks: str, neutral: Sequence[str], types: Sequence[str]) -> list[str]:
         e = self.e
+        if chunks == "1":
+            return [e.read(parts, abi.SLOT * k, type) for k, type in enumerate(types)]
 
         def add(chunk: str, *totals: str) -> tuple[str, Sequence[str]]:
             record = self.w.offset(parts, e.product(chunk, abi.SLOT * len(totals)))

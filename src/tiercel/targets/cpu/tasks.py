@@ -31,9 +31,8 @@ _ADDRESSED = ops.ACCESSES | {ops.ADDRESS}
 class Task:
     """What the code that starts a loop and the code that runs it agree on."""
 
-    def __init__(self, module: CpuModule, loop: Value) -> None:
-        self.loop = loop
-        self.lanes: int = loop.attr.lanes
+    def __init__(self, module: CpuModule, loop: Value, lanes: int) -> None:
+        self.loop, self.lanes = loop, lanes
         self.body: Block = loop.blocks[0]
         self.name = f"@task{len(module.parts)}"
         self.reductions = [(Op.table[name], x.type) for name, x in zip(loop.attr.reductions, loop.results, strict=True)]
