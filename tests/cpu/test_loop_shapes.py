@@ -98,3 +98,26 @@ def test_an_inner_loop_that_has_the_lanes_may_be_of_any_length():
     a, sums = np.arange(150, dtype=np.int32).reshape(3, 50), np.zeros((3, 53), np.int32)
     triangle(a, sums)
     assert (sums[:, 3:] == a.cumsum(1)).all() and not sums[:, :3].any()
+
+
+def test_recurrences_along_rows(arch):
+    @ti.kernel
+    def sweep(a: ti.types.ndarray(), first: int):
+        n = a.shape[1]
+        for i in range(a.shape[0]):
+            for j in range(first, n):
+                a[i, j] = 3 * a[i, j - 1] + a[i, j]
+            for k in range(n - 1):
+                a[i, n - 2 - k] -= a[i, n - 1 - k]
+
+    a = np.arange(270, dtype=np.int32).reshape(30, 9)
+    expected = a.copy()
+    for j in range(2, 9):
+        expected[:, j] += 3 * expected[:, j - 1]
+    for j in range(7, -1, -1):
+        expected[:, j] -= expected[:, j + 1]
+    sweep(a, 2)
+    assert (a == expected).all()
+    sweep(a, 10**6)
+    with pytest.raises(IndexError, match="index -1 "):
+        sweep(a, 0)

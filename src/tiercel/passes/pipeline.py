@@ -13,6 +13,7 @@ from tiercel.passes.choose_lanes import choose_lanes
 from tiercel.passes.expand_ops import expand_ops
 from tiercel.passes.find_reductions import find_reductions
 from tiercel.passes.flatten_branches import FlattenBranches
+from tiercel.passes.forward_stores import forward_stores
 from tiercel.passes.hoist_invariants import hoist_invariants
 from tiercel.passes.inline_calls import inline_calls
 from tiercel.passes.interleave_gathers import interleave_gathers
@@ -71,6 +72,7 @@ def cpu_passes(lanes: int, *, always: bool = False) -> Sequence[Pass]:
         plan_loops,
         drop_retries,
         use_registers,
+        forward_stores,
         *([tile_transposes] if lanes > 1 else []),
         functools.partial(choose_lanes, lanes=lanes, always=always),
         interleave_gathers,

@@ -10,6 +10,7 @@ from tiercel.ir import Kernel, Memory, Value, ops
 from tiercel.ir.text import show
 from tiercel.ir.verify import verify
 from tiercel.passes.dependence import kernel_ranges
+from tiercel.passes.forward_stores import forward_stores
 from tiercel.passes.hoist_invariants import hoist_invariants
 from tiercel.passes.inline_calls import inline_calls
 from tiercel.passes.loops import axes, parallel_loops
@@ -35,6 +36,7 @@ _PASSES: Sequence[Pass] = (
     plan_loops,
     drop_retries,
     use_registers,
+    forward_stores,
 )
 
 
