@@ -62,7 +62,6 @@ WITHOUT_EFFECT: dict[str, Any] = {
     "auto_mesh_local_default_occupacy": 4,
     "default_ad_stack_size": 32,
     "default_cpu_block_dim": 32,
-    "device_memory_GB": 1.0,
     "device_memory_fraction": 0.0,
     "external_optimization_level": 3,
     "gpu_max_reg": 0,
@@ -104,6 +103,7 @@ class Config:
     default_gpu_block_dim: int = 128
     cuda_stack_limit: int = 0
     synchronous: bool = False
+    device_memory_GB: float = 1.0
     sparse_memory_GB: float = 0.0
     kernel_profiler: bool = False
     log_level: str = "info"

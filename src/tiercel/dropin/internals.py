@@ -113,7 +113,7 @@ def has_pytorch() -> bool:
 
 
 def has_paddle() -> bool:
-    """Tiercel does not exchange tensors with Paddle."""
+    """Programs ask this before they pass Paddle's tensors to a kernel, which Tiercel cannot take."""
     return False
 
 

@@ -51,7 +51,7 @@ def expm1_reduced(r: Value) -> Value:
     return FMA(r * r, polynomial(r, coefficients.EXP), r)
 
 
-def _exp_reduced(r: Value) -> Value:
+def exp_reduced(r: Value) -> Value:
     return evaluate(r, [1, 1, *coefficients.EXP[r.type.bits]])
 
 
@@ -86,14 +86,14 @@ def exp_of_pair(x: Pair, factor: Pair | None = None) -> Value:
 @expands(ops.EXP)
 def _exp(x: Value) -> Value:
     octaves, r = reduce(clamp_exponent(x))
-    return octaves.scale(_exp_reduced(r))
+    return octaves.scale(exp_reduced(r))
 
 
 @define(lambda out, x: (out * LN2,), cost=16)
 def exp2(x: Value) -> Value:
     x = clamp_exponent(x, 1)
     octaves = Octaves(x, 1)
-    return octaves.scale(_exp_reduced((x - octaves.count) * LN2))
+    return octaves.scale(exp_reduced((x - octaves.count) * LN2))
 
 
 @define(lambda out, x: (out * LN10,), cost=24)

@@ -9,7 +9,7 @@ from tiercel.ir.ops import COPYSIGN, FMA, SQRT
 from tiercel.ir.types import i32
 from tiercel.numerics import coefficients
 from tiercel.numerics.expansions import define, expands
-from tiercel.numerics.exponential import LN2, exp_parts, expm1_reduced, reduce
+from tiercel.numerics.exponential import LN2, Octaves, exp_parts, exp_reduced
 from tiercel.numerics.floats import at_most, format_of, odd_series
 from tiercel.numerics.logarithm import log1p, log_of_pair
 from tiercel.numerics.pairs import Pair, ordered_sum
@@ -35,8 +35,10 @@ def sinh(x: Value) -> Value:
 
 @expands(ops.TANH)
 def _tanh(x: Value) -> Value:
-    octaves, r = reduce(at_most(2 * abs(x), (format_of(x).precision + 4) * LN2))
-    far = 1 - 2 / FMA(octaves.power(), expm1_reduced(r), octaves.power() + 1)
+    twice = at_most(2 * abs(x), (format_of(x).precision + 4) * LN2)
+    octaves = Octaves(twice)
+    # The error of a rounded log(2) grows with the octaves, but its effect shrinks faster.
+    far = 1 - 2 / FMA(octaves.power(), exp_reduced(FMA(octaves.count, -LN2, twice)), 1)
     return COPYSIGN((abs(x) < 0.625).select(odd_series(x, coefficients.TANH), far), x)
 
 

@@ -11,7 +11,7 @@ from tiercel.numerics import coefficients
 from tiercel.numerics.control import is_constant, unless
 from tiercel.numerics.expansions import define, expands
 from tiercel.numerics.exponential import LN2, LN10, exp_of_pair, normal_exp
-from tiercel.numerics.floats import Table, format_of, like, polynomial, split, split_normal, times_sign
+from tiercel.numerics.floats import Table, bits_of, format_of, like, polynomial, split, split_normal, times_sign
 from tiercel.numerics.pairs import Pair, constant_pair, exact_product, ordered_sum
 
 _LOWEST_MANTISSA = math.sqrt(0.5)
@@ -88,7 +88,8 @@ def _long_log_of_parts(mantissa: Value, exponent: Value) -> Pair:
     u = f * reciprocal  # 2 * s, so that the series is u + u**3 / 12 + ...
     u_low = FMA(u * -0.5, f, f - u) * reciprocal
     z, twelfth = u * u, constant_pair(f, coefficients.TWELFTH)
-    tail, first = polynomial(z, coefficients.LONG_LOG), Pair(u, FMA(u_low * z, FMA(z, 1 / 16, 1 / 4), u_low))
+    slope = 1 / 4 if f.type is f32 else FMA(z, 1 / 16, 1 / 4)
+    tail, first = polynomial(z, coefficients.LONG_LOG), Pair(u, FMA(u_low, z * slope, u_low))
     if f.type is f32:  # Its range is short enough for the cubic term to do without a low part.
         factor = FMA(z, tail, twelfth.low) + twelfth.high
         high = FMA(u * z, factor, u)
@@ -125,7 +126,8 @@ def _pow(x: Value, y: Value) -> Value:
     if is_constant(y) and (simple := _constant_power(x, y.attr)) is not None:
         return simple
     format, logarithm = format_of(x), _long_log_of_parts(*split_normal(x, _LOWEST_MANTISSA)) * y
-    is_usual = (x >= format.smallest_normal) & (x < math.inf) & (abs(logarithm.high) < (format.bias - 2) * LN2)
+    least, beyond = map(x.type.to_bits, (format.smallest_normal, math.inf))
+    is_usual = (bits_of(x) - least < beyond - least) & (abs(logarithm.high) < (format.bias - 2) * LN2)
     return unless(~is_usual, normal_exp(logarithm), lambda: _any_power(x, y))
 
 

@@ -6,6 +6,7 @@ import math
 
 from tiercel.ir import Value, ops
 from tiercel.ir.ops import COPYSIGN, FMA, RINT, SQRT
+from tiercel.ir.types import f64
 from tiercel.numerics import coefficients
 from tiercel.numerics.angles import reduce_angle, reduce_angle_to_pair
 from tiercel.numerics.expansions import define, expands
@@ -54,7 +55,8 @@ def _tan(x: Value) -> Value:
     z = r.high * r.high
     tangent = ordered_sum(r.high, FMA(r.high * z, polynomial(z, coefficients.TAN), FMA(r.low, z, r.low)))
     inverse = -1 / tangent.high
-    inverse = FMA(FMA(inverse, tangent.low, FMA(inverse, tangent.high, 1)), inverse, inverse)
+    if x.type is f64:  # An f32 keeps its bound without this step.
+        inverse = FMA(FMA(inverse, tangent.low, FMA(inverse, tangent.high, 1)), inverse, inverse)
     return x.eq(0).select(x, _is_odd(quarters).select(inverse, tangent.high))
 
 
