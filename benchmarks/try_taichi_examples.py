@@ -45,6 +45,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=[""], metavar="NAME")
     parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="keep the last frame of each there")
     chosen, folder, worked = parser.parse_args(), installed_examples(), []
+    if chosen.pictures:
+        chosen.pictures.mkdir(parents=True, exist_ok=True)
     for script in sorted(folder.rglob("*.py")):
         name = script.relative_to(folder).with_suffix("").as_posix()
         if not any(part in name for part in chosen.names):
