@@ -5,7 +5,7 @@ from fuzzer.running import SETTINGS, report
 
 from tiercel.targets.cpu.vectors import Vectors
 
-SHARE = [*range(200), 517, 791, 5122]  # The last few have found faults.
+SHARE = [*range(200), 517, 791, 5122, 118466]  # The last few have found faults.
 
 
 @pytest.mark.parametrize("seed", SHARE)

@@ -39,7 +39,9 @@ def plan_loops(kernel: Kernel) -> None:
             if planner.in_order or kernel.arrays_overlap
             else _halo(planner.shared_atomics, dependence, loop.blocks[0].params[0])
         )
-        loop.attr = dataclasses.replace(loop.attr, in_order=loop.attr.in_order or planner.in_order, halo=halo)
+        in_order = loop.attr.in_order or planner.in_order
+        stores_meet = planner.stores_meet and not in_order
+        loop.attr = dataclasses.replace(loop.attr, in_order=in_order, stores_meet=stores_meet, halo=halo)
     _make_plain(kernel.body, shared)
     for function in kernel.functions.values():
         atomics = (inst for inst in function.body.walk() if inst.op.combine)
@@ -105,6 +107,7 @@ class _Planner:
     def __init__(self, kernel: Kernel, body: Block, dependence: Dependence) -> None:
         self.body, self.dependence = body, dependence
         self.shared_atomics: set[Value] = set()
+        self.stores_meet = False
         loops = [inst for inst in body.walk() if inst.op is ops.FOR or inst.op is ops.WHILE]
         self.repeated = {inst for loop in loops for inst in loop.blocks[0].walk()}
         reads, writes = called_effects(kernel, body)
@@ -140,8 +143,9 @@ class _Planner:
             self.shared_atomics.update(accesses)
         elif not all(x.op is ops.STORE and x.args[-1] is first.args[-1] for x in accesses):
             self.give_up(accesses)
-        elif first.args[-1] in self.dependence.inside and (len(accesses) > 1 or first in self.repeated):
-            self.in_order = True
+        elif first.args[-1] in self.dependence.inside:
+            self.stores_meet = True
+            self.in_order |= len(accesses) > 1 or first in self.repeated
 
 
 def _by_constant_indices(accesses: list[Value]) -> Iterator[list[Value]]:
