@@ -107,3 +107,17 @@ class Rewriter:
         loop = next(x for x in reversed(b.scope.block.body) if x.blocks == (copy,))
         loop.results = tuple(Value(ops.RESULT, value.type) for value in copy.yields)
         self.bind(inst.results, loop.results[: len(inst.results)])
+
+
+class SelectiveRewriter(Rewriter):
+    """Replaces the chosen instructions and copies the rest."""
+
+    def __init__(self, kernel: Kernel, chosen: set[Value]) -> None:
+        super().__init__(kernel)
+        self.chosen = chosen
+
+    def visit(self, inst: Value, args: list[Value]) -> Value | None:
+        return self.substitute(inst, args) if inst in self.chosen else super().visit(inst, args)
+
+    def substitute(self, inst: Value, args: list[Value]) -> Value | None:
+        raise NotImplementedError

@@ -11,7 +11,7 @@ whole tile, so that those cells come in a few reads. Expects loops to be planned
 from __future__ import annotations
 
 from tiercel.ir import Kernel, Value, ops
-from tiercel.ir.rewrite import Rewriter
+from tiercel.ir.rewrite import SelectiveRewriter
 from tiercel.passes.addresses import address_terms
 from tiercel.passes.loops import axes, extent, parallel_loops
 
@@ -43,14 +43,8 @@ def _should_tile(loop: Value) -> bool:
     return crosses
 
 
-class _Tiler(Rewriter):
-    def __init__(self, kernel: Kernel, chosen: set[Value]) -> None:
-        super().__init__(kernel)
-        self.chosen = chosen
-
-    def visit(self, inst: Value, args: list[Value]) -> Value | None:
-        if inst not in self.chosen:
-            return super().visit(inst, args)
+class _Tiler(SelectiveRewriter):
+    def substitute(self, inst: Value, args: list[Value]) -> Value | None:
         b, (body,) = self.b, inst.blocks
         *outer, (begin, end), columns = zip(args[::2], args[1::2], strict=True)
         tiles = (begin < end).select(ops.QUOT(end - begin - 1, _ROWS) + 1, 0)

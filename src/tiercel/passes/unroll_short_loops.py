@@ -10,7 +10,7 @@ Constant indices let the components of an element move together, and a local arr
 from __future__ import annotations
 
 from tiercel.ir import Block, Kernel, Value, ops
-from tiercel.ir.rewrite import Rewriter
+from tiercel.ir.rewrite import SelectiveRewriter
 from tiercel.passes.loops import bodies, never_leaves_early, trip_count
 
 _MOST_TRIPS = 4
@@ -39,14 +39,8 @@ def unroll_short_loops(kernel: Kernel) -> None:
         _Unroller(kernel, chosen).run()
 
 
-class _Unroller(Rewriter):
-    def __init__(self, kernel: Kernel, chosen: set[Value]) -> None:
-        super().__init__(kernel)
-        self.chosen = chosen
-
-    def visit(self, inst: Value, args: list[Value]) -> Value | None:
-        if inst not in self.chosen:
-            return super().visit(inst, args)
+class _Unroller(SelectiveRewriter):
+    def substitute(self, inst: Value, args: list[Value]) -> Value | None:
         (body,), (begin, end, *carried) = inst.blocks, args
         for index in range(begin.attr, end.attr):
             self.bind(body.params, [self.b.const(begin.type, index), *carried])
