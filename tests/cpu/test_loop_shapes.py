@@ -121,3 +121,20 @@ def test_recurrences_along_rows(arch):
     sweep(a, 10**6)
     with pytest.raises(IndexError, match="index -1 "):
         sweep(a, 0)
+
+
+def test_a_clamp_in_a_row_whose_start_varies_and_whose_end_does_not():
+    x, tails = ti.field(ti.i32, 200), ti.field(ti.i32, 200)
+
+    @ti.kernel
+    def add_up():
+        ti.loop_config(serialize=True)
+        for i in range(200):
+            total = 0
+            for k in range(i + 1, 200):
+                total += x[min(k, 190)]
+            tails[i] = total
+
+    x.from_numpy(np.arange(200, dtype=np.int32))
+    add_up()
+    assert tails.to_numpy().tolist() == [sum(min(k, 190) for k in range(i + 1, 200)) for i in range(200)]

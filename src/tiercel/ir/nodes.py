@@ -227,8 +227,8 @@ class LoopPlan:
     name: str = ""
     in_order: bool = False
     """Iterations may depend on each other, so a thread takes one range of them, one at a time."""
-    stores_meet: bool = False
-    """Iterations may store different values to one cell, so a short loop stays on one thread, where the last wins."""
+    order_shows: bool = False
+    """Iterations may store to one cell, or look at an atomic that they share, so a short loop stays on one thread."""
     halo: int = 0
     """If not zero, atomics of two iterations meet only if their first indices are at most this far apart."""
     lanes: int = 0

@@ -40,8 +40,8 @@ def plan_loops(kernel: Kernel) -> None:
             else _halo(planner.shared_atomics, dependence, loop.blocks[0].params[0])
         )
         in_order = loop.attr.in_order or planner.in_order
-        stores_meet = planner.stores_meet and not in_order
-        loop.attr = dataclasses.replace(loop.attr, in_order=in_order, stores_meet=stores_meet, halo=halo)
+        order_shows = planner.order_shows and not in_order
+        loop.attr = dataclasses.replace(loop.attr, in_order=in_order, order_shows=order_shows, halo=halo)
     _make_plain(kernel.body, shared)
     for function in kernel.functions.values():
         atomics = (inst for inst in function.body.walk() if inst.op.combine)
@@ -107,7 +107,7 @@ class _Planner:
     def __init__(self, kernel: Kernel, body: Block, dependence: Dependence) -> None:
         self.body, self.dependence = body, dependence
         self.shared_atomics: set[Value] = set()
-        self.stores_meet = False
+        self.order_shows = False
         loops = [inst for inst in body.walk() if inst.op is ops.FOR or inst.op is ops.WHILE]
         self.repeated = {inst for loop in loops for inst in loop.blocks[0].walk()}
         reads, writes = called_effects(kernel, body)
@@ -118,10 +118,11 @@ class _Planner:
                 continue
             for group in _by_constant_indices(accesses):
                 self.examine(group)
+        watched = self.shared_atomics.intersection(used_in(body))
+        self.order_shows |= bool(watched)
         # Lanes that wait for each other through an atomic would wait for ever.
-        used = used_in(body)
         waiting = (inst for loop in loops if loop.op is ops.WHILE for inst in loop.blocks[0].walk())
-        self.in_order |= any(inst in self.shared_atomics and inst in used for inst in waiting)
+        self.in_order |= not watched.isdisjoint(waiting)
 
     def give_up(self, accesses: list[Value]) -> None:
         self.in_order |= any(x.op is not ops.LOAD for x in accesses)
@@ -144,7 +145,7 @@ class _Planner:
         elif not all(x.op is ops.STORE and x.args[-1] is first.args[-1] for x in accesses):
             self.give_up(accesses)
         elif first.args[-1] in self.dependence.inside:
-            self.stores_meet = True
+            self.order_shows = True
             self.in_order |= len(accesses) > 1 or first in self.repeated
 
 

@@ -117,7 +117,8 @@ class _Splitter(Rewriter):
         """Whether most of the row lies beyond the index `crossing`; None if it is cut near its middle."""
         begin, end = self.whole_row
         if not (begin.op is end.op is crossing.op is ops.CONST):
-            return fixed.op is ops.CONST and bool(end.op is not ops.CONST or 2 * fixed.attr < begin.attr + end.attr)
+            first = begin.attr if begin.op is ops.CONST else 0
+            return fixed.op is ops.CONST and bool(end.op is not ops.CONST or 2 * fixed.attr < first + end.attr)
         part = (crossing.attr - begin.attr) / (end.attr - begin.attr)
         return True if part <= 0.25 else False if part >= 0.75 else None
 

@@ -138,7 +138,7 @@ class _Starter:
         grain = w.intrinsic("smax", "i64", grain, str(least))
         if plan.halo:
             grain = w.intrinsic("smax", "i64", grain, self.product([steps_in_a_slab, str(plan.halo + 1)]))
-        if plan.stores_meet:
+        if plan.order_shows:
             lengths = [w.binary("sub", "i64", self.e.wide(end), self.e.wide(begin)) for begin, end in axes(self.loop)]
             is_short = w.binary("icmp sle", "i64", self.product(lengths), str(_SHORTEST_ORDERED_RANGE))
             grain = w.select(is_short, "i64", steps, grain)
