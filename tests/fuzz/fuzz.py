@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs random programs against NumPy, and prints the smallest form of each that fails."""
+"""Runs random programs against plain Python, and prints the smallest form of each that fails."""
 
 import argparse
 import faulthandler
@@ -8,11 +8,13 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "gpu"))
 
-from fuzzer.running import SETTINGS, report
+from fuzzer.running import FAMILIES, report
+from fuzzer.settings import SETTINGS
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("family", choices=FAMILIES)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int)
     parser.add_argument("--setting", choices=SETTINGS, help="by default, each program takes the next in turn")
@@ -23,7 +25,7 @@ def main():
     for seed in range(options.first, options.first + options.count):
         done += 1
         print(f"\rseed {seed}", end=" ", file=sys.stderr)
-        if found := report(seed, options.setting):
+        if found := report(options.family, seed, options.setting):
             print(found, flush=True)
             failures += 1
         if failures == options.most_failures:

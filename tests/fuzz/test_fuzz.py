@@ -1,24 +1,43 @@
 """A quick share of what `fuzz.py` runs."""
 
 import pytest
-from fuzzer.running import SETTINGS, report
+from fuzzer.running import FAMILIES, report
+from fuzzer.settings import SETTINGS
 
+from tiercel.passes.dependence import Dependence
+from tiercel.passes.ranges import Ranges
 from tiercel.targets.cpu.vectors import Vectors
 
-SHARE = [*range(200), 517, 791, 5122, 118466]  # The last few have found faults.
+SHARES = {"language": [*range(200), 517, 791, 5122, 118466], "nests": range(150)}  # The odd ones have found faults.
 
 
-@pytest.mark.parametrize("seed", SHARE)
-def test_a_random_program(seed):
-    assert not (found := report(seed)), found
+@pytest.mark.parametrize(("family", "seed"), [(family, seed) for family in SHARES for seed in SHARES[family]])
+def test_a_random_program(family, seed):
+    assert not (found := report(family, seed)), found
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
-def test_one_program_in_every_setting(setting):
-    assert not (found := report(len(SHARE), setting)), found
+@pytest.mark.parametrize("family", FAMILIES)
+def test_one_program_in_every_setting(family, setting):
+    assert not (found := report(family, 204, setting)), found
 
 
-def test_a_planted_fault_is_caught_and_shrunk(monkeypatch):
+def first_report(family):
+    return next(filter(None, (report(family, seed) for seed in SHARES[family])))
+
+
+def test_a_fault_planted_in_the_vectorizer_is_caught_and_shrunk(monkeypatch):
     monkeypatch.setattr(Vectors, "blend", lambda self, mask, type, x, y: x)
-    found = next(filter(None, map(report, SHARE)))
+    found = first_report("language")
     assert "AssertionError" in found and found.count("\n", 0, found.index("return total")) < 20
+
+
+def test_a_dependence_that_is_overlooked_is_caught(monkeypatch):
+    monkeypatch.setattr(Dependence, "_never_equal", lambda self, x, y: (x - y).constant != 0)
+    assert "Arrays are not equal" in first_report("nests")
+
+
+def test_a_range_that_is_off_by_one_is_caught(monkeypatch):
+    not_negative = Ranges.not_negative
+    monkeypatch.setattr(Ranges, "less", lambda self, x, y: not_negative(self, y - x) or None)
+    assert "AssertionError" in first_report("nests")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fuzzer.containers import ARRAYS, COMPOUNDS, FIELDS, SPARSE, Container
 from fuzzer.expressions import FLOATS, INTEGERS, Expressions
-from fuzzer.trees import Node, block
+from fuzzer.trees import Node, block, statement
 
 SHAPES = [(1, 1), (2, 3), (3, 17), (2, 35), (5, 16), (19, 4), (33, 2), (1, 70), (4, 33)]
 """All have fewer than the 512 cells that a CPU keeps in order."""
@@ -33,10 +33,6 @@ class Program:
 
 def random_program(seed):
     return _Generator(seed).program()
-
-
-def statement(kernel, *children, python=None):
-    return Node("statement", kernel, children, python)
 
 
 class _Generator(Expressions):

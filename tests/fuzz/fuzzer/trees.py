@@ -1,5 +1,6 @@
 """Programs as trees, which can be printed in either language, and made smaller."""
 
+import linecache
 import textwrap
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,18 @@ class Node:
 
 def block(statements):
     return Node("block", "", tuple(statements))
+
+
+def statement(kernel, *children, python=None):
+    return Node("statement", kernel, children, python)
+
+
+def defined(source, names):
+    """The function `run` of a program's text."""
+    linecache.cache["<fuzzed>"] = len(source), None, source.splitlines(keepends=True), "<fuzzed>"
+    names = dict(names)
+    exec(compile(source, "<fuzzed>", "exec"), names)
+    return names["run"]
 
 
 def smaller(node):

@@ -1,0 +1,359 @@
+"""Random loop nests: plain arithmetic through hard indices, some of them out of bounds.
+
+They aim at what the compiler concludes about indices: which checks it drops, which iterations it takes to be
+independent, and how it reshapes loops. All run with the default `fast_math`.
+"""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+from fuzzer.grids import ARRAYS, FIELDS, IN_ROW_ORDER, Grid, Twin, Unfit, Watch, small
+from fuzzer.trees import Node, block, defined, statement
+
+SIZES = [
+    *[(n,) for n in (1, 7, 16, 33, 64, 100, 257, 512, 1500, 4000)],
+    *[(1, 5), (5, 1), (8, 8), (6, 17), (20, 24), (40, 3), (3, 40), (7, 64), (36, 36), (4, 128), (18, 260), (33, 16)],
+    *[(3, 4, 19), (5, 6, 16), (12, 9, 2), (2, 3, 70), (8, 8, 8)],
+]
+_IN_PYTHON = {"small": small, "wrapped": lambda x, bits: (x + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)}
+
+
+@dataclass(frozen=True)
+class Nest:
+    seed: int
+    sizes: tuple
+    """Also the arguments `n0`, `n1` and so on."""
+    grids: list
+    body: Node
+
+    def text(self, *, in_python):
+        numbers = [f"n{k}" for k in range(len(self.sizes))]
+        if in_python:
+            head = f"def run(watch, {', '.join(numbers + [x.name for x in self.grids])}):"
+        else:
+            arguments = [f"{n}: ti.i32" for n in numbers] + [f"{x.name}: {x.annotation}" for x in self.grids]
+            head = f"@ti.kernel\ndef run({', '.join(arguments)}) -> ti.i32:"
+        return f"{head}\n    total = 0\n{self.body.text(in_python=in_python)}\n    return total\n"
+
+    def in_python(self):
+        """Runs once to fit the grids, and again for the answer. Gives the total, the twins and their watch."""
+        run, bounds = defined(self.text(in_python=True), _IN_PYTHON), {}
+        for _ in range(2):
+            watch, twins = Watch(), {}
+            for x in self.grids:
+                twins[x.name] = twins.get(x.kind) or Twin(x, watch, bounds.get(x.name))
+            total = run(watch, *self.sizes, *twins.values())
+            bounds = {name: twin.fitted() for name, twin in twins.items()}
+        return total, list(twins.values()), watch
+
+    def is_fit(self):
+        try:
+            self.in_python()
+        except Unfit:
+            return False
+        return True
+
+
+def random_nest(seed):
+    nests = (_Generator(seed, random.Random(f"{seed} {attempt}")).nest() for attempt in itertools.count())
+    return next(filter(Nest.is_fit, nests))
+
+
+def index(kernel, *children, python=None):
+    return Node("index", kernel, children, python)
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """A loop's variable, with the size that it runs up to, in any of its spellings."""
+
+    name: str
+    size: int
+
+
+class _Generator:
+    def __init__(self, seed, rng):
+        self.seed, self.rng, self.names = seed, rng, itertools.count()
+        self.sizes = rng.choice(SIZES)
+        self.wildness = rng.choice([0.05, 0.2, 0.5])
+        self.spelling = rng.choice(["constant", "argument", "shape", "any"])
+        self.type = rng.choice(["i32", "i32", "f32", "f32", "f64", "i64"])
+        self.grids = []
+        for k in range(rng.randint(2, 4)):
+            self.grids.append(self.grid(f"g{k}"))
+        self.tickets = Grid("tickets", "i32", "plain", (3,), 0)
+        self.counters, self.sums = [], []
+
+    def chance(self, odds):
+        return self.rng.random() < odds
+
+    def grid(self, name):
+        rng, sizes = self.rng, self.sizes
+        arrays = [x for x in self.grids if x.kind in ("numpy", "strided") and None not in x.shape]
+        if arrays and self.chance(0.15):
+            other = rng.choice(arrays)
+            return Grid(name, other.type, other.name, other.shape, other.components)
+        fitted = (None,) * rng.randint(1, len(sizes) + (len(sizes) == 1))
+        shape = rng.choice([sizes, sizes, sizes, sizes[::-1], sizes[-1:], fitted, (None,) * len(sizes)])
+        components = rng.choice([0, 0, 0, 0, 2, 3, 4])
+        return Grid(name, self.type, rng.choice(FIELDS + ARRAYS), shape, components, int(self.chance(0.1)))
+
+    def nest(self):
+        body = block(self.outer_loop() for _ in range(self.rng.choice([1, 1, 2])))
+        return Nest(self.seed, self.sizes, [*self.grids, self.tickets], body)
+
+    def fresh(self):
+        return f"v{next(self.names)}"
+
+    # Indices.
+
+    def size(self, n):
+        spellings = {
+            "constant": [str(n)],
+            "argument": [f"n{k}" for k, other in enumerate(self.sizes) if other == n],
+            "shape": [
+                f"{x.name}.shape[{k}]"
+                for x in self.grids
+                for k, other in enumerate(x.shape)
+                if other == n and x.kind in IN_ROW_ORDER
+            ],
+        }
+        return self.rng.choice(spellings.get(self.spelling, list(itertools.chain(*spellings.values()))) or [str(n)])
+
+    def index(self, n, depth=2):
+        """For an axis of `n` cells, or None for one that is fitted."""
+        rng, depth = self.rng, depth * (self.habit is None or self.chance(0.2))
+        fitting = [x for x in self.counters if x.size == n] or self.counters
+        counter = rng.choice(fitting if self.chance(0.9) else self.counters)
+        size, step, plain = self.size(n or counter.size), rng.choice([-2, -1, -1, 1, 1, 2, 3]), index(counter.name)
+        if not depth or self.chance(0.45):
+            return (
+                plain
+                if n is None or counter.size <= n or self.chance(self.wildness)
+                else index(f"({{}} % {size})", plain)
+            )
+        inner, other = (self.index(n, depth - 1) for _ in range(2))
+        if self.chance(self.wildness if n else 0.6):
+            return self.wild_index(inner, other, size, step)
+        forms = [f"(({{}} + {step}) % {size})", f"min(max({{}} + {step}, 0), {size} - 1)", f"({size} - 1 - {{}})"]
+        forms += ["max({} - 1, 0)", f"min({{}} + 1, {size} - 1)", "({} // 2)", "({} >> 2)", "({} & 5)", "({} % 3)"]
+        forms += [f"({{0}} + 1 if {{0}} + 1 < {size} else 0)", "abs({} - 1)", f"({{}} * {abs(step)} % {size})"]
+        if self.chance(0.15):
+            return index(f"(int({{}}) % {size})", self.load(0))
+        return index(rng.choice([*forms, "({} * 0)"]), inner)
+
+    def wild_index(self, x, y, size, step):
+        rng = self.rng
+        if self.chance(0.15):
+            type, bits = rng.choice([("i8", 8), ("i16", 16), ("i64", 64)])
+            if self.chance(0.3):
+                return index("ti.cast(ti.cast({}, ti.u8), ti.i32)", x, python="({} % 256)")
+            return index(f"ti.cast(ti.cast({{}}, ti.{type}), ti.i32)", x, python=f"wrapped({{}}, {bits})")
+        if self.chance(0.05):
+            return index("(({} * 2**27) >> 27)", x, python="(wrapped({} * 2**27, 32) >> 27)")
+        if self.chance(0.5):
+            forms = [f"({{}} + {step})"] * 3 + [f"({{}} * {rng.choice([2, 3, 4])} + {step % 3})", f"({size} - {{}})"]
+            return index(rng.choice([*forms, "({} ^ 1)", f"(({{}} + {step}) // 3)", "({} << 1)"]), x)
+        forms = ["({} + {})", "({} + {})", "({} - {})", f"({{}} * {size} + {{}})", "({} * 4 + {})", "min({}, {})"]
+        return index(rng.choice([*forms, "max({}, {})", "({} // ({} % 3 + 1))"]), x, y)
+
+    def place(self, grid, depth, *, own=False):
+        """The form of a cell in a kernel, that of its indices in Python, and those indices."""
+        unused, indices = self.counters[:: -1 if self.habit == "transpose" and not own else 1], []
+        for n in grid.shape:
+            mine = next((x for x in unused if n in (x.size, None)), None) if own or self.chance(0.6) else None
+            unused = [x for x in unused if x is not mine]
+            saved, self.counters = self.counters, [mine] if mine else self.counters
+            indices.append(index(mine.name) if own and mine else self.index(n, depth))
+            self.counters = saved
+        holes = [f"{{{k}}}" for k in range(len(indices))]
+        kernel = f"{grid.name}[{', '.join(holes)}]"
+        if grid.components:
+            choices = [*map(str, range(grid.components)), f"{self.counters[-1].name} % {grid.components}"]
+            holes.append(self.rng.choice(choices))
+            kernel += f"[{holes[-1]}]"
+        return kernel, ", ".join(holes), indices
+
+    def parity(self):
+        total = " + ".join(x.name for x in self.counters[: len(self.sizes)])
+        return Node("bool", f"(({total}) % 2 {self.rng.choice(['== 0', '!= 0', '== n0 % 2', '!= n0 % 3'])})")
+
+    def condition(self, depth=1):
+        rng, counter = self.rng, self.rng.choice(self.counters)
+        if depth and self.chance(0.3):
+            return Node("bool", rng.choice(["({} and {})", "({} or {})"]), (self.condition(0), self.condition(0)))
+        if self.chance(0.2):
+            return Node("bool", "({} > 48)", (self.load(1),))
+        if self.chance(0.2):
+            return self.parity()
+        size = self.size(counter.size)
+        if self.chance(0.3):
+            sides = self.index(counter.size, 1), self.index(counter.size, 1)
+            return Node("bool", f"({{}} {rng.choice(['<', '<=', '==', '!='])} {{}})", sides)
+        forms = ["{} > 0", "{} != 0", f"{{}} + 1 < {size}", f"{{}} != {size} - 1", f"1 <= {{}} < {size} - 2", "{} == 2"]
+        return Node("bool", f"({rng.choice(forms)})", (index(counter.name),))
+
+    # Numbers.
+
+    def load(self, depth=2):
+        grid = self.rng.choice(self.readable)
+        own = grid in self.written and self.chance(0.6)
+        kernel, python, indices = self.place(grid, depth, own=own)
+        if self.habit in ("recurrence", "red-black") and grid in self.written:
+            axis = -1 if self.habit == "recurrence" else self.rng.randrange(len(indices))
+            forms = ["({} - 1)", "({} - 1)", "({} + 1)", "({} - 2)", "max({} - 1, 0)", "({} + 2)"]
+            indices[axis] = index(self.rng.choice(forms), indices[axis])
+        if grid.components and self.chance(0.3):
+            cell = python[: python.rindex(",")]
+            python = f"sum({grid.name}.load({cell}, k) for k in range({grid.components}))"
+            return Node("number", f"{kernel[: kernel.rindex('[')]}.sum()", tuple(indices), python)
+        return Node("number", kernel, tuple(indices), f"{grid.name}.load({python})")
+
+    def number(self, depth=2):
+        rng = self.rng
+        if depth and self.chance(0.6):
+            parts = self.number(depth - 1), self.number(depth - 1)
+            if self.chance(0.15):
+                return Node("number", "({} if {} else {})", (parts[0], self.condition(0), parts[1]))
+            form = rng.choice(["({} + {})", "({} + {})", "({} + 2 * {})", "max({}, {})", "(min({}, 5) * {})"])
+            return Node("number", form, parts, f"small{form}" if form[0] == "(" else None)
+        if self.sums and self.chance(0.2):
+            return Node("number", rng.choice(self.sums))
+        if self.chance(0.15):
+            return Node("number", f"ti.cast(abs({{}}) % 50, ti.{self.type})", (self.index(None, 1),), "(abs({}) % 50)")
+        return self.load()
+
+    def bounded(self):
+        number = self.number()
+        if self.chance(0.5):
+            return number
+        return Node("number", f"ti.{self.type}(int({{}}) % 89)", (number,), "({} % 89)")
+
+    # Statements.
+
+    def bounds(self, n):
+        size = self.size(n)
+        return self.rng.choice(
+            [("0", size)] * 5 + [("1", f"{size} - 1"), ("1", size), ("0", f"{size} - 1"), ("2", size)]
+        )
+
+    def outer_loop(self):
+        rng = self.rng
+        self.written = rng.sample(self.grids, rng.choice([1, 1, 2]))
+        others = [x for x in self.grids if x not in self.written]
+        self.readable = others if others and self.chance(0.6) else self.grids
+        self.habit = rng.choice([None] * 6 + ["transpose", "recurrence", "red-black", "strips"])
+        """Chance alone seldom makes the shapes that some passes look for."""
+        if self.habit in ("recurrence", "red-black"):
+            self.readable = self.written * 2 + others
+        self.update = rng.choice(["add", "add", "add", "max", "min"])
+        self.style = rng.choice(["store", "store", "update", "both"] + ["store"] * 8 * bool(self.habit))
+        rank = len(self.sizes) if self.chance(0.7) else rng.randint(1, len(self.sizes))
+        rank = max(1, len(self.sizes) - 1) if self.habit == "recurrence" else rank
+        self.counters = counters = [_Counter(self.fresh(), n) for n in self.sizes[:rank]]
+        self.sums, self.has_ticket = [], False
+        names, bounds = ", ".join(x.name for x in counters), [self.bounds(x.size) for x in counters]
+        walked = [x.name for x in self.grids if x.shape == self.sizes[:rank] and x.kind in IN_ROW_ORDER]
+        whole, setup = [("0", x.size) for x in counters], []
+        if walked and self.chance(0.3):
+            head, bounds = f"for {names} in {rng.choice(walked)}", whole
+        elif rank == 2 and self.chance(0.2):
+            flat, rows, columns, bounds = self.fresh(), *(self.size(x.size) for x in counters), whole
+            head = f"for {flat} in range({rows} * {columns})"
+            setup = [Node("fixed", f"{names} = {flat} // {columns}, {flat} % {columns}", python="pass")]
+        elif rank == 1:
+            head = f"for {names} in range({', '.join(bounds[0])})"
+        else:
+            head = f"for {names} in ti.ndrange({', '.join(f'({begin}, {end})' for begin, end in bounds)})"
+        python = f"for {names}, in watch.parallel({', '.join(f'({begin}, {end})' for begin, end in bounds)})"
+        if rank == 1 and "range" in head and self.chance(0.6 if self.habit == "recurrence" else 0.15):
+            head, python = f"ti.loop_config(serialize=True)\n{head}", head
+        return statement(f"{head}:\n{{}}", block([*setup, *self.outer_body()]), python=f"{python}:\n{{}}")
+
+    def outer_body(self):
+        if self.habit == "red-black":
+            return [statement("if {}:\n{}", self.parity(), block(self.statements(0, in_a_loop=False)))]
+        if self.habit == "strips" or (self.habit == "recurrence" and len(self.sizes) > 1):
+            return [self.inner_loop(0), self.write()]
+        return self.statements(0 if self.habit else 2, in_a_loop=False)
+
+    def statements(self, depth, *, in_a_loop):
+        sums = list(self.sums)
+        made = [self.any_statement(depth, in_a_loop) for _ in range(self.rng.choice([0, 0, 1, 1, 2]))]
+        made.append(self.addition() if in_a_loop and sums and self.chance(0.3 if self.habit else 0.7) else self.write())
+        self.sums = sums
+        return made
+
+    def any_statement(self, depth, in_a_loop):
+        rng = self.rng
+        if depth and self.chance(0.3):
+            arms = [block(self.statements(depth - 1, in_a_loop=in_a_loop)) for _ in range(rng.choice([1, 1, 2]))]
+            return statement("if {}:\n{}" + "\nelse:\n{}" * (len(arms) - 1), self.condition(), *arms)
+        if depth and self.chance(0.6):
+            return self.inner_loop(depth - 1)
+        if self.chance(0.15):
+            leave = Node("fixed", rng.choice(["break", "continue"]) if in_a_loop else "continue")
+            return statement("if {}:\n{}", self.condition(), block([leave]))
+        if not in_a_loop and not self.has_ticket and self.chance(0.2):
+            return self.ticket()
+        if self.chance(0.3):
+            return statement("total += int({}) % 50", self.number(1))
+        return self.write()
+
+    def inner_loop(self, depth):
+        rng, name, total, around = self.rng, self.fresh(), self.fresh(), self.rng.choice(self.counters)
+        n = rng.choice(self.sizes[len(self.counters) :] or self.sizes)
+        size, i = self.size(around.size), around.name
+        kernel, n = rng.choice(
+            [
+                *[(f"range({', '.join(self.bounds(n))})", n)] * 4,
+                (f"range(max({i} - 2, 0), min({i} + 3, {size}))", around.size),
+                (f"range({i} - 1, {i} + 2)", around.size),
+                (f"range({i})", around.size),
+                (f"range({i} + 1, {size})", around.size),
+                (f"range({i} % 5)", 4),
+                (f"range({self.size(n)} - 1, -1, -1)", n),
+                (f"range(0, {self.size(n)}, 2)", n),
+                ("range(3)", 3),
+                ("ti.static(range(3))", 3),
+            ]
+        )
+        if self.habit == "strips" and self.chance(0.7):
+            kernel, n = "ti.static(range(16))", 16
+        self.sums.append(total)
+        self.counters = [*self.counters, _Counter(name, n)]
+        body = block(self.statements(depth, in_a_loop=True))
+        self.counters = self.counters[:-1]
+        loop = f"for {name} in {kernel}:\n{{}}"
+        python = f"{total} = 1\n{loop.replace('ti.static', '')}"
+        return Node("fixed", f"{total} = ti.cast(1, ti.{self.type})\n{loop}", (body,), python)
+
+    def addition(self):
+        total = self.sums[-1]
+        form = self.rng.choice([f"{total} + {{}}"] * 3 + [f"max({total}, {{}})", f"{{}} + {total}"])
+        return statement(f"{total} = {form}", self.bounded(), python=f"{total} = small({form})")
+
+    def ticket(self):
+        """An atomic whose result is used. One in each iteration gets what it would in order."""
+        self.has_ticket, counter, name = True, self.rng.choice(self.counters).name, self.fresh()
+        cell = self.rng.choice(["0", f"{counter} % 3"])
+        self.sums.append(name)
+        python = f"{name} = tickets.update('add', 1, {cell}, is_watched=True)"
+        return Node("fixed", f"{name} = ti.{self.type}(ti.atomic_add(tickets[{cell}], 1))", python=python)
+
+    def write(self):
+        grid = self.rng.choice(self.written)
+        is_store = self.chance(0.5) if self.style == "both" else self.style == "store"
+        kernel, cell, indices = self.place(grid, 2, own=self.chance(0.7 if is_store else 0.2))
+        value, parts = f"{{{len(indices)}}}", (*indices, self.bounded())
+        if is_store:
+            return statement(f"{kernel} = {value}", *parts, python=f"{grid.name}.store({value}, {cell})")
+        python = f"{grid.name}.update({self.update!r}, {value}, {cell})"
+        if grid.components and self.update == "add" and self.chance(0.6):
+            whole, cell = kernel[: kernel.rindex("[")], cell[: cell.rindex(",")]
+            python = f"number, cell = {value}, [{cell}]\nfor k in range({grid.components}): "
+            python += f"{grid.name}.update('add', number + k, *cell, k)"
+            return statement(f"{whole} += {value} + ti.Vector({list(range(grid.components))})", *parts, python=python)
+        form = f"{kernel} += {value}" if self.update == "add" else f"ti.atomic_{self.update}({kernel}, {value})"
+        return statement(form, *parts, python=python)
