@@ -16,7 +16,7 @@ from tiercel.ir.types import i64
 from tiercel.targets.cpu import launcher, stack
 from tiercel.targets.cpu.abi import SLOT, WAITING, Frame
 from tiercel.targets.cpu.device import CpuExecutable
-from tiercel.targets.cpu.host import python_function
+from tiercel.targets.cpu.host import keep_past_exit, python_function
 from tiercel.targets.cpu.launcher import NumPy, Result, Step
 from tiercel.targets.cpu.process import process
 from tiercel.targets.routes import Address, Array, Dispatcher, Equal, Instance, Items, Pattern, Route, Same, Scalar
@@ -39,7 +39,7 @@ class _MethodDefinition(ctypes.Structure):
 def _definition() -> int:
     library = process().load_native("launcher", lambda: [launcher.launch], ["launch"])
     definition = _MethodDefinition(b"launch", library["launch"], _FASTCALL_WITH_KEYWORDS, None)
-    python_function("Py_IncRef", None, ctypes.py_object)(definition)  # Functions made from it may outlive this module.
+    keep_past_exit(definition)  # Functions made from it may outlive this module.
     return ctypes.addressof(definition)
 
 

@@ -20,6 +20,11 @@ def c_api_address(name: str) -> int:
     return system.address_of(getattr(ctypes.pythonapi, name))
 
 
+def keep_past_exit(anything: object) -> None:
+    """The interpreter frees even what modules hold, while threads in native code may still be running."""
+    python_function("Py_IncRef", None, ctypes.py_object)(anything)
+
+
 class PythonHost:
     def __init__(self, report: Callable[[int, int, int], None]) -> None:
         self.threads: set[int] = set()

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from tiercel.errors import TaichiRuntimeError
 from tiercel.targets.cpu import abi, machine, stack, system
 from tiercel.targets.cpu.abi import Frame, Shared
-from tiercel.targets.cpu.host import WORD, PythonHost, c_api_address, python_function
+from tiercel.targets.cpu.host import WORD, PythonHost, c_api_address, keep_past_exit, python_function
 from tiercel.targets.cpu.loader import Library
 from tiercel.targets.device import failure_at, print_site
 from tiercel.targets.interface import Interface
@@ -53,6 +53,7 @@ class Process:
         self._start_pool = ctypes.CFUNCTYPE(WORD, WORD)(self._first_run)
         self[Shared.RUN] = system.address_of(self._start_pool)
         self[Shared.KNOWN_HANDLER] = 2**63
+        keep_past_exit(self)  # Workers read the shared record until the process is gone.
         self._forget_threads()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_threads)
