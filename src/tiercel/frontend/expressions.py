@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import BuiltinMethodType
 from typing import Any
 
+import numpy as np
+
 from tiercel.errors import TaichiSyntaxError, TaichiTypeError
 from tiercel.frontend import text
 from tiercel.frontend.builtins import REPLACEMENTS, any_of, static, typed_literal
@@ -18,8 +20,8 @@ from tiercel.frontend.frame import MISSING, Frame, rule
 from tiercel.frontend.merge import choose
 from tiercel.frontend.places import Place
 from tiercel.frontend.staging import staging
-from tiercel.frontend.values import Tensor, elementwise, is_static, load, logical_not, truth
-from tiercel.ir import DataType
+from tiercel.frontend.values import Tensor, elementwise, is_static, load, logical_not, scalars_of, truth
+from tiercel.ir import DataType, ops
 from tiercel.ir.types import u1
 
 _LISTS = {list, tuple}
@@ -93,7 +95,13 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Any:
     frame.at(node)
     if isinstance(container, Expr):
         raise TaichiTypeError(f"{described(container)} cannot be indexed")
+    if isinstance(container, np.ndarray) and _varies(key):
+        raise TaichiTypeError(f"a run-time index cannot reach into {described(container)}")
     return container[key]
+
+
+def _varies(key: Any) -> bool:
+    return any(isinstance(x, Expr) and x.value.op is not ops.CONST for x in scalars_of(key))
 
 
 @rule(ast.Slice)
@@ -237,6 +245,10 @@ def _call(frame: Frame, node: ast.Call) -> Any:
         raise TaichiSyntaxError("a kernel cannot call another kernel: make the one that is called a ti.func")
     elif isinstance(function, CFunction):
         return call_c(function, *args, **kwargs)
+    elif isinstance(function, np.ufunc) and any(isinstance(x, Expr) for x in args):
+        raise TaichiTypeError(
+            f"NumPy's {function.__name__}() cannot take a run-time value: use one of `ti` or `ti.math`"
+        )
     elif (
         isinstance(function, BuiltinMethodType) and function.__name__ == "format" and isinstance(function.__self__, str)
     ):

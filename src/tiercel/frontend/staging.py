@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from tiercel.errors import TaichiSyntaxError
 from tiercel.frontend.limits import Limits
 from tiercel.ir import Builder, LoopPlan
+from tiercel.ir.excerpts import describe
+from tiercel.ir.scopes import first_stray
 from tiercel.runtime.parameters import Translation
 
 
@@ -22,6 +24,10 @@ class LoopHints:
 
 
 NO_HINTS = LoopHints()
+_STRAY = (
+    "a run-time value is used outside the block or the kernel that computed it, by way of a Python object. "
+    "Keep it in a variable that is made before that block, or in a field"
+)
 
 
 class Staging:
@@ -64,5 +70,7 @@ def staged(translation: Translation) -> Iterator[Builder]:
         with Builder(translation.kernel) as b:
             yield b
             now.staging.do_chores()
+        if (stray := first_stray(translation.kernel)) is not None:
+            raise TaichiSyntaxError(describe(_STRAY, stray.position))
     finally:
         now.staging = outer

@@ -13,11 +13,14 @@ from collections.abc import Sequence
 from tiercel.errors import InternalError
 from tiercel.ir import ops
 from tiercel.ir.nodes import Block, Buffer, Kernel, Space, Value
+from tiercel.ir.scopes import first_stray
 from tiercel.ir.types import DataType, i32, i64, u1
 
 
 def verify(kernel: Kernel) -> None:
     """Raises `InternalError` at the first broken invariant."""
+    stray = first_stray(kernel)
+    _require(stray is None, stray, "is, or uses, something that is not in scope")
     verifier = _Verifier(kernel)
     verifier.block(kernel.body, [], None, may_fork=True)
     for function in kernel.functions.values():
@@ -36,31 +39,23 @@ def _require(holds: bool, subject: object, complaint: str) -> None:
 class _Verifier:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self.visible: set[Value | Buffer] = set(kernel.args)
         self.seen: set[Value] = set()
 
     def uses(self, user: object, values: Sequence[Value]) -> None:
         for value in values:
-            _require(value.op is ops.CONST or value in self.visible, user, f"uses {value}, which is not in scope")
             _require(value.type is not None, user, f"uses {value}, which has no value")
 
     def block(
         self, block: Block, takes: Sequence[DataType], yields: Sequence[DataType] | None, *, may_fork: bool
     ) -> None:
         _require(_types(block.params) == list(takes), "a block", f"must take {takes}")
-        defined: list[Value | Buffer] = list(block.params)
-        self.visible.update(defined)
         for inst in block.body:
             _require(inst not in self.seen, inst, "stands in two places")
             self.seen.add(inst)
             self.uses(inst, inst.args)
             self.instruction(inst, may_fork)
-            fresh = [inst.attr] if inst.op is ops.DECLARE else [inst, *inst.results]
-            defined += fresh
-            self.visible.update(fresh)
         self.uses("a yield", block.yields)
         _require(yields is None or _types(block.yields) == list(yields), "a block", f"must yield {yields}")
-        self.visible.difference_update(defined)
 
     def instruction(self, inst: Value, may_fork: bool) -> None:
         op, args, results = inst.op, _types(inst.args), _types(inst.results)
@@ -98,9 +93,7 @@ class _Verifier:
 
     def access(self, inst: Value) -> None:
         buffer: Buffer = inst.attr
-        if buffer.memory.space is Space.LOCAL:
-            _require(buffer in self.visible, inst, "uses a local buffer that is not declared here")
-        elif buffer.memory.space is not Space.WORKSPACE:
+        if buffer.memory.space not in (Space.LOCAL, Space.WORKSPACE):
             _require(buffer.memory in self.kernel.memories, inst, "uses memory that the kernel is not given")
         types = _types(inst.args)
         rank = len(buffer.shape)

@@ -129,6 +129,11 @@ class Container(Exchange):
 
     def _touch(self, index: Index | None, *, written: bool, source: Container | None = None) -> Cells:
         """Its cells, for an access from Python."""
+        if now.staging and (written or index is None):  # An element that Python holds may serve as a constant.
+            raise TaichiSyntaxError(
+                "only Python can read or write a field or an ndarray this way, so it would happen just once, while "
+                "the kernel is compiled. Do it before or after the kernel, or loop over the elements"
+            )
         for hook in tuple(host_hooks):
             hook(self, index, written, source)
         return self._opened or self._open()

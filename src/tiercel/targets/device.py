@@ -140,7 +140,7 @@ class Device(ABC):
 
 
 def print_site(site: Site, details: Sequence[Any]) -> None:
-    sys.stdout.write(site.render(*details))
+    print(site.render(*details), end="")
 
 
 def failure_at(site: Site, details: Sequence[Any]) -> BaseException:
