@@ -81,3 +81,19 @@ def test_a_bad_index_is_caught_before_the_copy_is_read():
 
     with pytest.raises(IndexError, match=str(1 << 29)):
         add_up()
+
+
+@pytest.mark.parametrize("width", [0, 4, 8])
+def test_a_read_that_is_made_early_sees_a_store_that_is_made_late(width):
+    ti.init(cpu_vector_width=width, offline_cache=False)
+
+    @ti.kernel
+    def bump(x: ti.types.ndarray(ti.math.vec3, 2)):
+        for i in range(x.shape[0]):
+            for j in range(3):
+                x[i, j][1] += 1
+                x[i, j] += ti.Vector([10, 20, 30])
+
+    x = np.zeros((N, 3, 3), np.float32)
+    bump(x)
+    assert (x == [10, 21, 30]).all()

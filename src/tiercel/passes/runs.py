@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from tiercel.ir import Block, Buffer, Kernel, Space, Value, ops
@@ -64,12 +64,18 @@ def find_load_runs(kernel: Kernel, body: Block, varying: Container[Value]) -> di
     return runs
 
 
-def find_store_runs(kernel: Kernel, body: Block, in_strips: Container[Value]) -> dict[Value, StoreRun]:
+def find_store_runs(
+    kernel: Kernel, body: Block, in_strips: Container[Value], load_runs: Mapping[Value, LoadRun]
+) -> dict[Value, StoreRun]:
+    def can_wait_for(access: Value, stores: list[Value]) -> bool:
+        run = load_runs.get(access)  # Its later loads are made here too.
+        return all(_can_pass(kernel, x, stores) for x in (run.places if run and run.first is access else [access]))
+
     runs: dict[Value, StoreRun] = {}
     for block in _blocks(body):
         waiting: list[Value] = []
         for inst in [*(x for x in block.body if not x.op.pure), None]:
-            if inst is None or inst.op not in ops.ACCESSES or not _can_pass(kernel, inst, waiting):
+            if inst is None or inst.op not in ops.ACCESSES or not can_wait_for(inst, waiting):
                 runs |= {store: run for run in _consecutive(waiting) for store in run.stores}
                 waiting = []
             if inst is not None and inst.op is ops.STORE and _can_join(inst) and inst not in in_strips:

@@ -37,8 +37,8 @@ class MemoryEmitter(LaneEmitter):
     def __init__(self, module: CpuModule, writer: FunctionWriter, frame: str, body: Block, lanes: int) -> None:
         super().__init__(module, writer, frame, body, lanes)
         self.strips = find_strips(body)
-        self.store_runs = find_store_runs(self.kernel, body, self.strips)
         self.load_runs = find_load_runs(self.kernel, body, self.varying)
+        self.store_runs = find_store_runs(self.kernel, body, self.strips, self.load_runs)
         self.unrolled_scatters = self.unrolled_runs = 0
         self.rare = False
         """Whether the code being written seldom runs, so that its size matters more than its speed."""
