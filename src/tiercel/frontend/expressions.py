@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tiercel.errors import TaichiSyntaxError, TaichiTypeError
-from tiercel.frontend import text
+from tiercel.frontend import limits, text
 from tiercel.frontend.builtins import REPLACEMENTS, any_of, static, typed_literal
 from tiercel.frontend.expr import Expr, described
 from tiercel.frontend.foreign import CFunction, call_c
@@ -36,12 +36,12 @@ def _contains(item: Any, container: Any) -> Any:
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
+    ast.Mult: limits.multiply,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: lambda x, y: text.format_percent(x, y) if isinstance(x, str) and not is_static(y) else x % y,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
+    ast.Pow: limits.power,
+    ast.LShift: limits.shift_left,
     ast.RShift: operator.rshift,
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,

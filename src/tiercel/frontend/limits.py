@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,10 @@ from tiercel.errors import TaichiCompilationError
 MOST_STEPS = 250_000
 DEEPEST_INLINING = 64
 DEEPEST_NESTING = 600
+LARGEST_CONSTANT = 2**20
+"""Bits of an integer, or items of a sequence."""
 _FRAMES_FOR_A_BLOCK = 20
+_SEQUENCES = frozenset({list, tuple, str})
 
 
 class Limits:
@@ -69,6 +73,34 @@ class Limits:
 
     def leave_block(self) -> None:
         self._blocks -= 1
+
+
+def power(x: Any, y: Any) -> Any:
+    if x.__class__ is int and y.__class__ is int:
+        _require_small((abs(x).bit_length() - 1) * y if x else 0)
+    return x**y
+
+
+def shift_left(x: Any, y: Any) -> Any:
+    if x.__class__ is int and y.__class__ is int:
+        _require_small(y)
+    return x << y
+
+
+def multiply(x: Any, y: Any) -> Any:
+    if x.__class__ in _SEQUENCES or y.__class__ in _SEQUENCES:
+        _require_small(
+            math.prod(len(z) if z.__class__ in _SEQUENCES else z if isinstance(z, int) else 0 for z in (x, y))
+        )
+    return x * y
+
+
+def _require_small(size: int) -> None:
+    """Python would try, until time or memory ran out."""
+    if size > LARGEST_CONSTANT:
+        raise TaichiCompilationError(
+            f"this constant would have more than {LARGEST_CONSTANT:,} bits or items: check the operands, or use a field"
+        )
 
 
 def _too_many_steps() -> Exception:

@@ -352,7 +352,7 @@ class Matrix(Algebra):
         """The vector of length `n` with a one at `i`."""
         if not isinstance(i, Expr) and not 0 <= i < n:
             raise TaichiIndexError(f"a vector of length {n} has no entry {i}")
-        entries = [i == k for k in range(n)]
+        entries = [i == k for k in range(_size((n,)))]
         return typed((n,), entries, int if dt is None else dt) if dt or isinstance(i, Expr) else Vector(entries) + 0
 
     @staticmethod
