@@ -196,9 +196,10 @@ def test_a_hook_sees_the_launches_of_a_hot_kernel():
     for _ in range(HOT):
         shift(a, a.copy())
     assert shift.func != shift.launcher.call
-    with program().intercept(lambda launcher, args, proceed: seen.append(launcher) or proceed()):
-        for _ in range(20):
-            shift(a, a)
+    program().intercept(lambda launcher, args, proceed: seen.append(launcher) or proceed())
+    for _ in range(20):
+        shift(a, a)
+    program().hooks.clear()
     shift(a, a)
     assert (seen, a[0, 0]) == ([shift.launcher] * 20, 21)
 

@@ -24,6 +24,7 @@ from tiercel.lang.array_arguments import is_tensor
 from tiercel.lang.derivatives import derivative_of, derived, following, taped_seeds
 from tiercel.lang.ndarray import Ndarray
 from tiercel.layout.cells import Index
+from tiercel.runtime.interrupts import to_the_end
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.parameters import Call, Translation
 from tiercel.runtime.program import program
@@ -196,7 +197,7 @@ class Tape(Watcher):
         try:
             recorder.backward(finals)
         finally:
-            finals.restore()
+            to_the_end(finals.restore)
         for add_back in self._inputs:
             add_back()
         for number, array in enumerate(self.grad_check or ()):

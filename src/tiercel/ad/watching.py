@@ -6,7 +6,7 @@ import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tiercel.ad.clearing import Claims
@@ -23,6 +23,7 @@ from tiercel.lang.matrix_types import VectorType
 from tiercel.layout.cells import Index
 from tiercel.layout.sparse.placement import stores
 from tiercel.layout.tree import MAX_AXES
+from tiercel.runtime.interrupts import to_the_end
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.program import host_hooks, program
 from tiercel.runtime.specialisation import Specialisation
@@ -57,7 +58,6 @@ class Watcher(ABC):
         self.clear_gradients = clear_gradients
         self.claims = Claims()
         self._met: dict[int, Any] = {}
-        self._hooks = ExitStack()
         self._launched = False
         self._just_read: tuple[Any, Index | None] | None = None
 
@@ -69,15 +69,24 @@ class Watcher(ABC):
             )
 
     def start(self) -> None:
-        current.watcher = self
-        self._hooks.callback(setattr, current, "watcher", None)
-        self._hooks.enter_context(following_role(self.role))
-        self._hooks.enter_context(program().intercept(self._intercept))
-        host_hooks.append(self._hear)
-        self._hooks.callback(host_hooks.remove, self._hear)
+        self._program, self._role_before = program(), following.role
+        try:
+            current.watcher, following.role = self, self.role
+            host_hooks.append(self._hear)
+            self._program.intercept(self._intercept)
+        except BaseException:
+            self.stop()
+            raise
 
     def stop(self) -> None:
-        self._hooks.close()
+        to_the_end(self._unhook)
+
+    def _unhook(self) -> None:
+        current.watcher, following.role = None, self._role_before
+        if self._hear in host_hooks:
+            host_hooks.remove(self._hear)
+        if self._intercept in self._program.hooks:
+            self._program.hooks.remove(self._intercept)
 
     def meet_kernel(self, kernel: Specialisation) -> None:
         if id(kernel) not in self._met:

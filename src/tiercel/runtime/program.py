@@ -93,17 +93,12 @@ class Program:
                     f"ndarrays take {in_use():,}. Use a smaller shape or a sparse field"
                 )
 
-    @contextmanager
-    def intercept(self, hook: Hook) -> Iterator[None]:
-        """Sends every launch through `hook`, and then through those that were there before."""
+    def intercept(self, hook: Hook) -> None:
+        """Sends every launch through `hook`, and then through earlier ones, until it is taken out of `hooks`."""
         with lock:
             self.hooks.append(hook)
             for launcher in list(self.launchers):
                 launcher.bypass_routes()
-        try:
-            yield
-        finally:
-            self.hooks.remove(hook)
 
     def end(self) -> None:
         self._ended = True

@@ -36,11 +36,14 @@ class PythonHost:
         self.record = (WORD * len(words))(*words)
 
     def _start_thread(self, _: int, function: int, number: int, count: int) -> None:
+        # Ctrl-C may end this anywhere. A worker that is counted but missing does no harm; two with one number would.
+        WORD.from_address(count).value = number + 1
         with stack.large_stacks():
             thread = _start_new_thread(function, number)
-            if thread != ctypes.c_ulong(-1).value:
-                WORD.from_address(count).value = number + 1
-                self.threads.add(thread)
+        if thread == ctypes.c_ulong(-1).value:
+            WORD.from_address(count).value = number
+        else:
+            self.threads.add(thread)
 
 
 _start_new_thread = python_function("PyThread_start_new_thread", ctypes.c_ulong, WORD, WORD)

@@ -13,8 +13,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from tiercel.errors import InternalError
 from tiercel.targets.cpu import ternary_logic
+from tiercel.targets.llvm.parsing import parsed
 
 _LOADED_ON_WINDOWS = "-elf"  # LLVM loads ELF there more reliably than COFF, but gives it no table of far addresses.
 _ADDED_BY_A_LEVEL = (
@@ -106,25 +106,18 @@ def _target_machine(machine: Machine) -> Any:
 
 @contextmanager
 def _optimised(machine: Machine, text: str, *, check: bool) -> Iterator[Any]:
-    """The module is freed here: the garbage collector might free its context first."""
     target_machine = _target_machine(machine)
-    head = f'target triple = "{machine.triple}"\ntarget datalayout = "{target_machine.target_data}"\n'
-    try:
-        with llvm.create_context() as context, llvm.parse_assembly(head + text, context) as module:
-            if check:
-                module.verify()
-            passes = llvm.create_new_module_pass_manager()
-            if " alwaysinline" in text:
-                passes.add_always_inliner_pass()
-                passes.add_sroa_pass()
-                passes.add_sccp_pass()
-                passes.add_sroa_pass()
-            passes.add_simplify_cfg_pass()
-            passes.add_jump_threading_pass()
-            passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))
-            yield module
-    except RuntimeError as error:
-        raise InternalError(f"LLVM refused the generated code: {error}") from None
+    with parsed(target_machine, machine.triple, text, check=check) as module:
+        passes = llvm.create_new_module_pass_manager()
+        if " alwaysinline" in text:
+            passes.add_always_inliner_pass()
+            passes.add_sroa_pass()
+            passes.add_sccp_pass()
+            passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_jump_threading_pass()
+        passes.run(module, llvm.create_pass_builder(target_machine, llvm.create_pipeline_tuning_options()))
+        yield module
 
 
 def _sound(machine: Machine, text: str, *, check: bool) -> tuple[Machine, str, bytes]:

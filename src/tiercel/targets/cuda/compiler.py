@@ -23,7 +23,8 @@ def compile_kernel(kernel: Kernel, options: DeviceOptions) -> Plan:
     steps = lowering.steps(module.add_task)
     text = module.text()
     lowering.show_stage("llvm", lambda: text)
-    assembly = ptx.emit(ptx.optimise(text, check=options.verify))
+    with ptx.optimised(text, check=options.verify) as optimised:
+        assembly = ptx.emit(optimised)
     lowering.show_stage("assembly", lambda: assembly)
     return Plan(steps, lowering.failure_offset, lowering.frame_size, [assembly], _recursion_margin(kernel))
 
