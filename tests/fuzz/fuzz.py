@@ -11,6 +11,8 @@ sys.path.append(str(Path(__file__).parents[1] / "gpu"))
 from fuzzer.running import FAMILIES, report
 from fuzzer.settings import SETTINGS
 
+_LONGEST_SEED = 120  # Seconds, past which it counts as a hang.
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -24,6 +26,7 @@ def main():
     failures = done = 0
     for seed in range(options.first, options.first + options.count):
         done += 1
+        faulthandler.dump_traceback_later(_LONGEST_SEED, exit=True)
         print(f"\rseed {seed}", end=" ", file=sys.stderr)
         if found := report(options.family, seed, options.setting):
             print(found, flush=True)

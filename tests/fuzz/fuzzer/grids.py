@@ -12,8 +12,8 @@ ARRAYS = ["numpy", "numpy", "strided", "ndarray", "clamped"]
 IN_ROW_ORDER = ["plain", "interleaved", *ARRAYS]
 _LARGEST_NUMBER = 2**23  # Numbers are whole and never negative, so an f32 sum below this is exact in any order.
 _MOST_CELLS = 500_000
-_MOST_ACCESSES = 40_000
-_MARGIN, _UNTOUCHED = 40, 77777
+_MOST_STEPS = 50_000  # Iterations and accesses.
+_MARGIN, _UNTOUCHED = 40, 7777
 _COMBINE = {"add": int.__add__, "max": max, "min": min}
 
 
@@ -50,8 +50,9 @@ class Grid:
 class Watch:
     """What the twins of one run have seen."""
 
-    def __init__(self):
-        self.accesses = 0
+    def __init__(self, type):
+        self.largest = 2**15 - 8 if type == "i16" else _LARGEST_NUMBER
+        self.steps = 0
         self.escaped = False
         """Whether an index was out of bounds."""
         self.longest_race = 0
@@ -66,9 +67,19 @@ class Watch:
             yield [steps[k] for steps, k in zip(ranges, self.iteration, strict=True)]
         self.iteration = None
 
+    def serial(self, *bounds):
+        for step in range(*bounds):
+            self.count()
+            yield step
+
+    def small(self, number):
+        if number > self.largest:
+            raise Unfit
+        return number
+
     def count(self):
-        self.accesses += 1
-        if self.accesses > _MOST_ACCESSES:
+        self.steps += 1
+        if self.steps > _MOST_STEPS:
             raise Unfit
 
     def visit(self, cell, how):
@@ -79,12 +90,6 @@ class Watch:
         self.visits[cell] = first, ways = first, ways | {how}
         if first != self.iteration and (len(ways) > 1 or how == "store"):
             self.longest_race = max(self.longest_race, self.trips)
-
-
-def small(number):
-    if number >= _LARGEST_NUMBER:
-        raise Unfit
-    return number
 
 
 class Twin:
@@ -130,12 +135,12 @@ class Twin:
 
     def store(self, number, *index):
         if cell := self.cell(index, "store"):
-            self.changed[cell] = small(number)
+            self.changed[cell] = self.watch.small(number)
 
     def update(self, how, number, *index, is_watched=False):
         before = self.value(cell := self.cell(index, "store" if is_watched else how))
         if cell:
-            self.changed[cell] = small(_COMBINE[how](before, small(number)))
+            self.changed[cell] = self.watch.small(_COMBINE[how](before, number))
         return before
 
     def contents(self, *, at_the_end):
@@ -145,7 +150,7 @@ class Twin:
             cells[tuple(x - steps[0] for x, steps in zip(index, ranges, strict=True))] = number
         return cells
 
-    def make(self):
+    def make(self, **derivatives):
         """The real thing."""
         grid, cells, shape = self.grid, self.contents(at_the_end=False), tuple(self.shape)
         type = getattr(ti, grid.type)
@@ -155,7 +160,8 @@ class Twin:
         axes = (ti.i, ti.ij, ti.ijk)[len(shape) - 1]
         if grid.kind in ("blocked", "pointer"):
             made, top = ti.field(type), ti.root.dense if grid.kind == "blocked" else ti.root.pointer
-            top(axes, [n // 4 for n in shape]).dense(axes, 4).place(made)
+            blocks = top(axes, [n // 4 for n in shape]).dense(axes, 4)
+            blocks.place(made, *([made.grad, made.dual] if derivatives else []))
         elif grid.kind == "ndarray":
             made = ti.ndarray(type, shape)
         else:
@@ -164,7 +170,7 @@ class Twin:
                 "interleaved": {"layout": ti.Layout.AOS} if grid.components else {},
                 "offset": {"offset": tuple(begin for begin, _ in self.bounds)},
             }
-            made = ti.field(type, shape, **layouts.get(grid.kind, {}))
+            made = ti.field(type, shape, **layouts.get(grid.kind, {}), **derivatives)
         if grid.kind != "pointer":
             made.from_numpy(cells)
         return made

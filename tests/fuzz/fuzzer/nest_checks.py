@@ -11,6 +11,7 @@ from fuzzer.trees import defined
 from tiercel.runtime import launcher
 
 _LONGEST_IN_ORDER = 512
+_BOTH = {"needs_grad": True, "needs_dual": True}
 
 
 def check_nest(nest, setting):
@@ -31,6 +32,44 @@ def check_nest(nest, setting):
                 for twin, x in made.items():
                     twin.restore(x)
             _launch(kernel, arguments, made, expected)
+    if nest.is_differentiable:
+        with running(setting, is_ordered=watch.longest_race > 0, check_out_of_bound=not watch.escaped, **threads):
+            _compare_the_two_modes(nest, twins)
+
+
+@ti.kernel
+def _weigh(x: ti.template(), loss: ti.template()):
+    for index in ti.grouped(x):
+        for component in ti.static(x[index] if ti.static(hasattr(x, "n")) else [x[index]]):
+            loss[None] += component * (index.sum() % 5 + 1)
+
+
+def _compare_the_two_modes(nest, twins):
+    """Reverse mode may refuse. If it does not, it must agree with forward mode."""
+    *twins, tickets = twins
+    kernel, counters = defined(nest.text(in_python=False), {"ti": ti}), tickets.make()
+    loss, fields = ti.field(ti.f64, (), **_BOTH), [twin.make(**_BOTH) for twin in twins]
+
+    def run_under(mode):
+        for twin, x in zip([*twins, tickets], [*fields, counters], strict=True):
+            twin.restore(x)
+        with mode:
+            kernel(*nest.sizes, *fields, counters)
+            for x in fields:
+                _weigh(x, loss)
+
+    try:
+        run_under(ti.ad.Tape(loss))
+    except (ti.TaichiCompilationError, ti.TaichiRuntimeError) as error:
+        assert 'File "<fuzzed>"' in str(error)
+        return
+    for twin, x, gradient in zip(twins, fields, [x.grad.to_numpy() for x in fields], strict=True):
+        if not twin.grid.components and twin.grid.kind != "pointer":
+            for other in fields:
+                other.dual.fill(0)
+            direction = np.random.default_rng(0).integers(1, 9, x.shape)
+            run_under(ti.ad.FwdMode(loss, x, seed=direction.ravel().tolist()))
+            np.testing.assert_allclose(loss.dual[None], (gradient * direction).sum(), 1e-9, err_msg=twin.grid.name)
 
 
 def _launch(kernel, arguments, made, total):

@@ -8,7 +8,7 @@ import itertools
 import random
 from dataclasses import dataclass
 
-from fuzzer.grids import ARRAYS, FIELDS, IN_ROW_ORDER, Grid, Twin, Unfit, Watch, small
+from fuzzer.grids import ARRAYS, FIELDS, IN_ROW_ORDER, Grid, Twin, Unfit, Watch
 from fuzzer.trees import Node, block, defined, statement
 
 SIZES = [
@@ -16,7 +16,7 @@ SIZES = [
     *[(1, 5), (5, 1), (8, 8), (6, 17), (20, 24), (40, 3), (3, 40), (7, 64), (36, 36), (4, 128), (18, 260), (33, 16)],
     *[(3, 4, 19), (5, 6, 16), (12, 9, 2), (2, 3, 70), (8, 8, 8)],
 ]
-_IN_PYTHON = {"small": small, "wrapped": lambda x, bits: (x + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)}
+_IN_PYTHON = {"wrapped": lambda x, bits: (x + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)}
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Nest:
     sizes: tuple
     """Also the arguments `n0`, `n1` and so on."""
     grids: list
+    is_differentiable: bool
     body: Node
 
     def text(self, *, in_python):
@@ -40,7 +41,7 @@ class Nest:
         """Runs once to fit the grids, and again for the answer. Gives the total, the twins and their watch."""
         run, bounds = defined(self.text(in_python=True), _IN_PYTHON), {}
         for _ in range(2):
-            watch, twins = Watch(), {}
+            watch, twins = Watch(self.grids[0].type), {}
             for x in self.grids:
                 twins[x.name] = twins.get(x.kind) or Twin(x, watch, bounds.get(x.name))
             total = run(watch, *self.sizes, *twins.values())
@@ -78,7 +79,9 @@ class _Generator:
         self.sizes = rng.choice(SIZES)
         self.wildness = rng.choice([0.05, 0.2, 0.5])
         self.spelling = rng.choice(["constant", "argument", "shape", "any"])
-        self.type = rng.choice(["i32", "i32", "f32", "f32", "f64", "i64"])
+        self.type = rng.choice(["i32", "i32", "f32", "f32", "f64", "i64", "i16"])
+        self.is_differentiable = self.chance(0.25)
+        self.type = "f64" if self.is_differentiable else self.type
         self.grids = []
         for k in range(rng.randint(2, 4)):
             self.grids.append(self.grid(f"g{k}"))
@@ -97,11 +100,12 @@ class _Generator:
         fitted = (None,) * rng.randint(1, len(sizes) + (len(sizes) == 1))
         shape = rng.choice([sizes, sizes, sizes, sizes[::-1], sizes[-1:], fitted, (None,) * len(sizes)])
         components = rng.choice([0, 0, 0, 0, 2, 3, 4])
-        return Grid(name, self.type, rng.choice(FIELDS + ARRAYS), shape, components, int(self.chance(0.1)))
+        kind = rng.choice(FIELDS + ARRAYS * (not self.is_differentiable))
+        return Grid(name, self.type, kind, shape, components, int(self.chance(0.1)))
 
     def nest(self):
         body = block(self.outer_loop() for _ in range(self.rng.choice([1, 1, 2])))
-        return Nest(self.seed, self.sizes, [*self.grids, self.tickets], body)
+        return Nest(self.seed, self.sizes, [*self.grids, self.tickets], self.is_differentiable, body)
 
     def fresh(self):
         return f"v{next(self.names)}"
@@ -160,17 +164,21 @@ class _Generator:
 
     def place(self, grid, depth, *, own=False):
         """The form of a cell in a kernel, that of its indices in Python, and those indices."""
+        own = own or (self.habit == "crowded" and grid in self.written)
         unused, indices = self.counters[:: -1 if self.habit == "transpose" and not own else 1], []
         for n in grid.shape:
             mine = next((x for x in unused if n in (x.size, None)), None) if own or self.chance(0.6) else None
             unused = [x for x in unused if x is not mine]
             saved, self.counters = self.counters, [mine] if mine else self.counters
-            indices.append(index(mine.name) if own and mine else self.index(n, depth))
+            spare = index("0") if self.habit == "crowded" else None
+            indices.append((index(mine.name) if mine else spare) if own and (mine or spare) else self.index(n, depth))
             self.counters = saved
+        if self.habit == "crowded" and grid.shape[-1] is None:  # Each iteration has a few adjacent cells.
+            indices[-1] = index(f"({{}} * 5 + {self.rng.randrange(4)})", indices[-1])
         holes = [f"{{{k}}}" for k in range(len(indices))]
         kernel = f"{grid.name}[{', '.join(holes)}]"
         if grid.components:
-            choices = [*map(str, range(grid.components)), f"{self.counters[-1].name} % {grid.components}"]
+            choices = [*map(str, range(grid.components))] * 3 + [f"{self.counters[-1].name} % {grid.components}"]
             holes.append(self.rng.choice(choices))
             kernel += f"[{holes[-1]}]"
         return kernel, ", ".join(holes), indices
@@ -217,7 +225,7 @@ class _Generator:
             if self.chance(0.15):
                 return Node("number", "({} if {} else {})", (parts[0], self.condition(0), parts[1]))
             form = rng.choice(["({} + {})", "({} + {})", "({} + 2 * {})", "max({}, {})", "(min({}, 5) * {})"])
-            return Node("number", form, parts, f"small{form}" if form[0] == "(" else None)
+            return Node("number", form, parts, f"watch.small{form}" if form[0] == "(" else None)
         if self.sums and self.chance(0.2):
             return Node("number", rng.choice(self.sums))
         if self.chance(0.15):
@@ -243,12 +251,13 @@ class _Generator:
         self.written = rng.sample(self.grids, rng.choice([1, 1, 2]))
         others = [x for x in self.grids if x not in self.written]
         self.readable = others if others and self.chance(0.6) else self.grids
-        self.habit = rng.choice([None] * 6 + ["transpose", "recurrence", "red-black", "strips"])
+        self.habit = rng.choice([None] * 6 + ["transpose", "recurrence", "red-black", "strips", "crowded", "crowded"])
         """Chance alone seldom makes the shapes that some passes look for."""
-        if self.habit in ("recurrence", "red-black"):
+        if self.habit in ("recurrence", "red-black", "crowded"):
             self.readable = self.written * 2 + others
         self.update = rng.choice(["add", "add", "add", "max", "min"])
         self.style = rng.choice(["store", "store", "update", "both"] + ["store"] * 8 * bool(self.habit))
+        self.style = "both" if self.habit == "crowded" else self.style
         rank = len(self.sizes) if self.chance(0.7) else rng.randint(1, len(self.sizes))
         rank = max(1, len(self.sizes) - 1) if self.habit == "recurrence" else rank
         self.counters = counters = [_Counter(self.fresh(), n) for n in self.sizes[:rank]]
@@ -274,6 +283,8 @@ class _Generator:
     def outer_body(self):
         if self.habit == "red-black":
             return [statement("if {}:\n{}", self.parity(), block(self.statements(0, in_a_loop=False)))]
+        if self.habit == "crowded":
+            return [self.write() for _ in range(self.rng.randint(3, 7))]
         if self.habit == "strips" or (self.habit == "recurrence" and len(self.sizes) > 1):
             return [self.inner_loop(0), self.write()]
         return self.statements(0 if self.habit else 2, in_a_loop=False)
@@ -326,13 +337,13 @@ class _Generator:
         body = block(self.statements(depth, in_a_loop=True))
         self.counters = self.counters[:-1]
         loop = f"for {name} in {kernel}:\n{{}}"
-        python = f"{total} = 1\n{loop.replace('ti.static', '')}"
+        python = f"{total} = 1\n{loop.replace('ti.static', '').replace('range', 'watch.serial')}"
         return Node("fixed", f"{total} = ti.cast(1, ti.{self.type})\n{loop}", (body,), python)
 
     def addition(self):
         total = self.sums[-1]
         form = self.rng.choice([f"{total} + {{}}"] * 3 + [f"max({total}, {{}})", f"{{}} + {total}"])
-        return statement(f"{total} = {form}", self.bounded(), python=f"{total} = small({form})")
+        return statement(f"{total} = {form}", self.bounded(), python=f"{total} = watch.small({form})")
 
     def ticket(self):
         """An atomic whose result is used. One in each iteration gets what it would in order."""

@@ -3,6 +3,8 @@
 import traceback
 from dataclasses import fields, replace
 
+from fuzzer.mistake_checks import check_mistakes
+from fuzzer.mistakes import random_mistakes
 from fuzzer.nest_checks import check_nest
 from fuzzer.nests import random_nest
 from fuzzer.program_checks import check_program
@@ -10,7 +12,11 @@ from fuzzer.programs import random_program
 from fuzzer.settings import SETTINGS
 from fuzzer.trees import shrink
 
-FAMILIES = {"language": (random_program, check_program), "nests": (random_nest, check_nest)}
+FAMILIES = {
+    "language": (random_program, check_program),
+    "nests": (random_nest, check_nest),
+    "mistakes": (random_mistakes, check_mistakes),
+}
 
 
 def report(family, seed, setting=None):
