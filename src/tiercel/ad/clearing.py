@@ -10,7 +10,8 @@ from typing import Any
 from tiercel.ad.kinds import SNodeGradType
 from tiercel.errors import TaichiRuntimeError
 from tiercel.lang.derivatives import derivative_of
-from tiercel.runtime.program import lock, program
+from tiercel.locking import lock
+from tiercel.runtime.program import program
 
 
 def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from tiercel.autodiff.prepare import prepare
 from tiercel.autodiff.reverse import reverse
 from tiercel.autodiff.shadows import Shadowed, validating, with_shadows
 from tiercel.ir import Buffer, Kernel, Space, Value, ops
+from tiercel.locking import cached_property
 from tiercel.passes.lower_random import lower_random
 from tiercel.targets.device import Device, Storage
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-import functools
 import linecache
 import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
 
 from tiercel.errors import TaichiSyntaxError
+from tiercel.locking import cached_property
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -23,7 +23,7 @@ class Source:
         linecache.checkcache(self.file)
         self._lines = linecache.getlines(self.file, function.__globals__) or _lines_without_file(function)
 
-    @functools.cached_property
+    @cached_property
     def node(self) -> Definition:
         if self.code.co_firstlineno > len(self._lines):
             raise TaichiSyntaxError(

@@ -7,7 +7,7 @@ import math
 import operator
 from collections import deque
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from tiercel.errors import TaichiCompilationError, TaichiRuntimeError
@@ -17,6 +17,7 @@ from tiercel.lang.array_arguments import NdarrayType, as_array
 from tiercel.lang.kernel import BoundKernel, Kernel
 from tiercel.lang.matrix import Matrix
 from tiercel.lang.matrix_types import MatrixType
+from tiercel.locking import cached_property
 from tiercel.textures import Texture, TextureType
 
 ArgKind = enum.Enum("ArgKind", "SCALAR MATRIX NDARRAY TEXTURE RWTEXTURE")

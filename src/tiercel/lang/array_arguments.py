@@ -6,7 +6,6 @@ import dataclasses
 import math
 import sys
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from tiercel.lang.struct_containers import StructContainer, StructNdarray
 from tiercel.layout.allocation import freed
 from tiercel.layout.cells import DenseCells
 from tiercel.layout.domains import Domain
+from tiercel.locking import cached_property
 from tiercel.runtime.parameters import Call, Inexpressible, Parameter, Slots, Translation
 from tiercel.runtime.program import program
 from tiercel.targets.device import Storage

@@ -24,7 +24,7 @@ from tiercel.lang.matrix_views import HostMatrix
 from tiercel.layout.cells import Cells, Index, component_of
 from tiercel.layout.remote import RemoteArray
 from tiercel.layout.tree import Leaf
-from tiercel.runtime.program import host_hooks, lock
+from tiercel.runtime.program import host_hooks
 
 _NOTHING: Any = ()
 _COPIED_BEFORE_A_KERNEL = 100 << 20  # By then, NumPy has taken about as long as compiling one does.
@@ -112,8 +112,7 @@ class Container(Exchange):
     def _open(self) -> Cells:
         """Its cells. The first call freezes and allocates the tree."""
         if self._opened is None:
-            with lock:
-                cells = self._leaf.cells
+            cells = self._leaf.cells
             for allocation in cells.allocations:
                 allocation.watchers.add(self)
             view = cells.view()

@@ -22,11 +22,12 @@ from tiercel.ir.excerpts import describe
 from tiercel.lang.array_arguments import companion, is_tensor
 from tiercel.layout.cells import Cells, DenseCells, SplitCells
 from tiercel.layout.tree import Leaf
+from tiercel.locking import lock
 from tiercel.passes.lower_random import lower_random
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.overlap import any_overlap
 from tiercel.runtime.parameters import Call, Translation
-from tiercel.runtime.program import lock, program
+from tiercel.runtime.program import program
 from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.device import Device, Executable, Storage
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tiercel.errors import TaichiCompilationError, TaichiIndexError
@@ -19,6 +18,7 @@ from tiercel.lang.sparsity import FieldList, names_a_list
 from tiercel.layout.cells import Cells, Index
 from tiercel.layout.domains import Domain
 from tiercel.layout.tree import Leaf
+from tiercel.locking import cached_property, locked_property
 
 if TYPE_CHECKING:
     from tiercel.lang.snode import SNode
@@ -98,12 +98,12 @@ class PlainField(Container, Field):
         made._is_derivative = True
         return made
 
-    @cached_property
+    @locked_property
     def grad(self) -> Any:
         """The field that reverse-mode gradients go to; None for integers. It has no cells until it is placed."""
         return self._companion("grad")
 
-    @cached_property
+    @locked_property
     def dual(self) -> Any:
         """The same for forward mode."""
         return self._companion("dual")

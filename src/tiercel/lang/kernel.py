@@ -13,6 +13,7 @@ from tiercel.frontend.functions import Body
 from tiercel.frontend.staging import now, staged
 from tiercel.lang.arguments import parameter
 from tiercel.lang.creation import require_all_placed
+from tiercel.locking import cached_property
 from tiercel.runtime.launcher import Launcher
 from tiercel.runtime.parameters import Parameter, Translation
 
@@ -86,7 +87,7 @@ class Kernel(functools.partial[Any]):
         """A kernel with the same source and arguments, whose IR goes through `transform` before it is compiled."""
         return Kernel(self.definition, transform, differentiated)
 
-    @functools.cached_property
+    @cached_property
     def grad(self) -> Callable[..., None]:
         """The kernel in reverse mode. It takes the same arguments."""
         from tiercel.lang.derivatives import launch_reverse

@@ -22,7 +22,8 @@ from tiercel.layout.sparse.nodes import Dynamic, SparseNode, placement_of
 from tiercel.layout.sparse.placement import Placement, Services
 from tiercel.layout.sparse.walker import walker
 from tiercel.layout.tree import Node
-from tiercel.runtime.program import host_hooks, lock, program
+from tiercel.locking import lock
+from tiercel.runtime.program import host_hooks, program
 
 
 def services() -> Services:

@@ -18,7 +18,8 @@ from tiercel.layout.quant.leaves import QuantArray, QuantLeaf
 from tiercel.layout.sparse import host
 from tiercel.layout.sparse.nodes import Bitmasked, Dynamic, Hash, Pointer, SparseNode, placement_of
 from tiercel.layout.tree import Leaf, Node, Tree
-from tiercel.runtime.program import lock, program
+from tiercel.locking import lock
+from tiercel.runtime.program import program
 
 Facts = dict[str, Any]
 _KINDS: dict[str, Any] = {"dense": Node, "pointer": Pointer, "bitmasked": Bitmasked, "hash": Hash, "dynamic": Dynamic}

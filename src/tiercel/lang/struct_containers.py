@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 from tiercel.errors import ArrayMismatchError
@@ -18,6 +17,7 @@ from tiercel.lang.sparsity import FieldList, names_a_list
 from tiercel.lang.struct import Struct, StructType, members_of
 from tiercel.layout.domains import Domain
 from tiercel.layout.tree import Leaf
+from tiercel.locking import cached_property
 
 
 class _Element(Struct):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tiercel.locking import cached_property
 
 _WORTH_A_TRANSFER = 1 << 16  # Bytes that take about as long to copy as it takes to start a copy.
 

@@ -10,13 +10,13 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 from tiercel.errors import TaichiRuntimeError
 from tiercel.ir import Buffer, DataType, Memory, Space
 from tiercel.layout.allocation import Allocation, freed, round_up
 from tiercel.layout.cells import Cells, DenseCells, Digit, Index, SplitCells
+from tiercel.locking import locked_property
 
 MAX_AXES = 12
 _CACHE_LINE, _PAGE = 64, 4096
@@ -239,7 +239,7 @@ class Leaf:
             raise TaichiRuntimeError(f"the components of a matrix field must share one shape, not {sorted(shapes)}")
         return nodes[0]
 
-    @cached_property
+    @locked_property
     def cells(self) -> Cells:
         """Asking for them freezes the tree."""
         node = self.home()

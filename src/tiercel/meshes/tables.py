@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tiercel.ir import Buffer, LoopPlan, Memory, Op, Space, Value, builder, ops
 from tiercel.ir.types import Number, i32
 from tiercel.layout.cells import Cells, Index
 from tiercel.layout.domains import Body, Box, Domain
+from tiercel.locking import cached_property
 from tiercel.meshes.relations import Ids, inverse
 from tiercel.meshes.topology import MeshError, Patches
 from tiercel.runtime.program import program

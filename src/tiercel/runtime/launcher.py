@@ -9,9 +9,10 @@ from typing import Any, Protocol
 
 from tiercel.errors import TaichiCompilationError, TaichiRuntimeError
 from tiercel.ir import Kernel
+from tiercel.locking import lock
 from tiercel.runtime.overlap import any_overlap
 from tiercel.runtime.parameters import Call, Parameter, Translation
-from tiercel.runtime.program import Program, compiling, lock, program
+from tiercel.runtime.program import Program, compiling, program
 from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.routes import Dispatcher
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import sys
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from tiercel.errors import OutOfMemoryError
 from tiercel.ir import DataType, Memory
 from tiercel.ir.types import f16, f32, f64, i32, i64
 from tiercel.layout.allocation import Allocation, freed
+from tiercel.locking import lock
 from tiercel.runtime import backends, log
 from tiercel.runtime.timeline import Timeline
 from tiercel.targets.cpu.system import hold_over_forks
@@ -123,8 +123,6 @@ def _one_of(option: str, given: Any, *allowed: DataType) -> DataType:
     raise ValueError(f"`{option}` must be {' or '.join(f'ti.{type}' for type in allowed)}, not {given!r}")
 
 
-lock = threading.RLock()
-"""Held while a program starts or ends, while a tree is frozen, and while a kernel is compiled."""
 _running: Program | None = None
 _recursion_limits: list[int] = []
 hold_over_forks(lock)

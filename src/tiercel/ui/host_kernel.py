@@ -16,8 +16,9 @@ from tiercel.frontend.staging import staged
 from tiercel.ir import Kernel
 from tiercel.ir.types import f32, i32
 from tiercel.lang.kernel import Definition
+from tiercel.locking import lock
 from tiercel.runtime.parameters import Call, Translation
-from tiercel.runtime.program import lock, running_config
+from tiercel.runtime.program import running_config
 from tiercel.runtime.specialisation import Specialisation
 from tiercel.targets.cpu import CpuDevice
 from tiercel.targets.device import DeviceOptions

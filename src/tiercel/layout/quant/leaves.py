@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from tiercel.errors import TaichiCompilationError, TaichiRuntimeError
 from tiercel.ir.types import DataType, unsigned
@@ -16,6 +15,7 @@ from tiercel.layout.quant.cells import PackedCells, PackedMatrixCells
 from tiercel.layout.quant.types import QuantFloat, QuantType
 from tiercel.layout.quant.words import Member, SharedExponent
 from tiercel.layout.tree import Leaf, Node
+from tiercel.locking import locked_property
 
 _WORD_SIZES = (8, 16, 32, 64)
 
@@ -44,7 +44,7 @@ class QuantLeaf(Leaf):
             pack.add([self])
             pack.place(node, origin)
 
-    @cached_property
+    @locked_property
     def cells(self) -> Cells:
         node = self.home()
         if isinstance(node, QuantArray):
@@ -69,7 +69,7 @@ class QuantMatrixLeaf(Leaf):
         first = next(iter(self.parts.values()))
         self.node, self.origin, self.rank = first.node, first.origin, first.rank
 
-    @cached_property
+    @locked_property
     def cells(self) -> Cells:
         self.home()
         return PackedMatrixCells({own: part.cells for own, part in self.parts.items()}, self.element_shape)

@@ -10,12 +10,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tiercel.ir.types import DataType, f32, f64, signed, unsigned
+from tiercel.locking import cached_property
 
 
 def ones(count: int) -> int:

@@ -6,12 +6,12 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import sympy
 from torch._inductor.virtualized import V
 
+from tiercel.locking import cached_property
 from tiercel.pytorch.inductor.terms import Expr, Place, Term, Terms, walk
 
 _UNKNOWN_SIZE = 4096

@@ -13,6 +13,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from tiercel.locking import cached_property
 from tiercel.targets.cpu import ternary_logic
 from tiercel.targets.llvm.parsing import parsed
 
@@ -37,15 +38,15 @@ class Machine:
         """Whether it can run the other's code."""
         return all(self.has(feature[1:]) for feature in other.features.split(",") if feature)
 
-    @functools.cached_property
+    @cached_property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
-    @functools.cached_property
+    @cached_property
     def has_mask_registers(self) -> bool:
         return self.has("avx512bw") and self.has("avx512vl")
 
-    @functools.cached_property
+    @cached_property
     def lanes(self) -> int:
         """How many 32-bit values a register holds."""
         return 16 if self.has_mask_registers else 8 if self.has("avx2") else 4

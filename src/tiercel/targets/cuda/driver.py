@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from tiercel.errors import OutOfMemoryError, TaichiRuntimeError
+from tiercel.locking import cached_property
 from tiercel.targets.cuda.ptx import OLDEST_GPU
 from tiercel.targets.gpu.memory import Gpu
 
@@ -156,6 +157,6 @@ class Context(Gpu):
         self.call("cuEventRecord", self._event, first)
         self.call("cuStreamWaitEvent", then, self._event, 0)
 
-    @functools.cached_property
+    @cached_property
     def _event(self) -> Any:
         return self.call("cuEventCreate", int(self.api.CUevent_flags.CU_EVENT_DISABLE_TIMING))

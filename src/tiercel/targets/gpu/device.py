@@ -9,7 +9,6 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from tiercel.ir import Kernel
 from tiercel.ir.text import show
 from tiercel.layout.remote import RemoteArray, RemoteMemory
+from tiercel.locking import cached_property
 from tiercel.targets.device import Device, DeviceOptions, Executable, Storage
 from tiercel.targets.gpu.executable import GpuExecutable
 from tiercel.targets.gpu.memory import Block, Gpu, GpuMemory

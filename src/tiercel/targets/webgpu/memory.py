@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from tiercel.errors import OutOfMemoryError
 from tiercel.extras import require
+from tiercel.locking import cached_property
 from tiercel.targets.gpu.memory import Gpu
 from tiercel.targets.webgpu.adapters import open_device
 from tiercel.targets.webgpu.batch import MOST_STASHED, PIECE, Batch, Wanted, host_bytes
@@ -176,7 +177,7 @@ class WebGpu(Gpu):
                 self.copy(address + done, address, min(done, size - done))
                 done *= 2
 
-    @functools.cached_property
+    @cached_property
     def _between(self) -> Any:
         return self._create(PIECE)
 
