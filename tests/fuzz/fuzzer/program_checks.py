@@ -43,6 +43,8 @@ _IN_KERNELS = vars(containers) | {"blend": ti.func(blend), "first_above": ti.fun
 _PRELUDE = """
 @ti.real_func
 def digit_sum(x: ti.i32) -> ti.i32:
+    if ti.static(ti.cfg.arch == ti.vulkan):  # It has no recursion.
+        return x & 1 if x <= 0 else sum(x >> 4 * k & 15 for k in range(8))
     return x & 1 if x <= 0 else x % 16 + digit_sum(x // 16)
 
 @ti.func

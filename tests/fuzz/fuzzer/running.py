@@ -9,7 +9,7 @@ from fuzzer.nest_checks import check_nest
 from fuzzer.nests import random_nest
 from fuzzer.program_checks import check_program
 from fuzzer.programs import random_program
-from fuzzer.settings import SETTINGS
+from fuzzer.settings import BY_TURNS
 from fuzzer.trees import shrink
 
 FAMILIES = {
@@ -22,7 +22,7 @@ FAMILIES = {
 def report(family, seed, setting=None):
     """None, or what goes wrong with the smallest form of the program that still fails. Settings go by turns."""
     generate, check = FAMILIES[family]
-    program, setting = generate(seed), setting or list(SETTINGS)[seed % len(SETTINGS)]
+    program, setting = generate(seed), setting or list(BY_TURNS)[seed % len(BY_TURNS)]
 
     def complaint(body):
         try:
