@@ -128,6 +128,8 @@ class Shader:
         name, spare = self.type(target), 32 - target.bits
         if source.is_float and spare > 0:
             x = f"i32({x})"
+        if source.is_integer and target.is_integer and source.bits < target.bits == 64:
+            x = f"{'i' if source.is_signed else 'u'}64({x})"  # wgpu would extend it by the target's sign.
         if spare <= 0 or source is u1:
             return f"{name}({x})"
         return f"({name}({x}) << {spare}u) >> {spare}u" if target.is_signed else f"u32({x}) & {2**target.bits - 1}u"
