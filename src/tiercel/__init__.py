@@ -146,6 +146,7 @@ _ON_DEMAND = {
     "lang": "tiercel.dropin:lang",
     "linalg": "tiercel.linalg",
     "sparse": "tiercel.sparse",
+    "sparse_matrix_builder": "tiercel.types:sparse_matrix_builder",
     "math": "tiercel.math",
     "profiler": "tiercel.profiler",
     "meshes": "tiercel.meshes",
@@ -163,6 +164,8 @@ del globals()["lang"]  # Programs expect Taichi's modules under `ti.lang`. Impor
 
 
 def __getattr__(name: str) -> _typing.Any:
+    if name == "cfg":  # Each ti.init() makes a new one.
+        return _importlib.import_module("tiercel.runtime.program").running_config()
     for fork in ("Quadrants", "GsTaichi"):  # Their names for the exceptions.
         if name.startswith(fork) and (ours := name.replace(fork, "Taichi")) in globals():
             return globals()[ours]

@@ -195,6 +195,7 @@ from tiercel.runtime.program import set_random_state as set_random_state
 from tiercel.runtime.program import sync as sync
 from tiercel.simt.block import global_thread_idx as global_thread_idx
 from tiercel.textures.texture import Texture as Texture
+from tiercel.types import sparse_matrix_builder as sparse_matrix_builder
 from tiercel.types.formats import Format as Format
 from tiercel.ui.gui import GUI as GUI
 from tiercel.ui.pixels import hex_to_rgb as hex_to_rgb

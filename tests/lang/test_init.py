@@ -44,3 +44,10 @@ def test_stages_can_be_shown(option, stage, capsys):
         return 1
 
     assert one() == 1 and f"--- {stage} ---" in capsys.readouterr().out
+
+
+def test_cfg_shows_the_options_in_force():
+    ti.init(debug=True)
+    assert ti.cfg.debug and ti.cfg.arch == ti.cpu
+    ti.init(default_fp=ti.f64)
+    assert not ti.cfg.debug and ti.cfg.default_fp == ti.f64
