@@ -118,5 +118,6 @@ def check_mistakes(mistakes, setting):
         if statement in unsettled:
             continue
         assert (ours is None) == (theirs is None), f"only one target raises for {statement}"
-        for pair in zip(ours or (), theirs or (), strict=True):
-            np.testing.assert_allclose(*pair, rtol=2e-3, atol=1e-6, err_msg=statement)
+        for x, y in zip(ours or (), theirs or (), strict=True):
+            due = np.isfinite(y) | (setting != "vulkan")  # WebGPU need not keep NaN and infinity.
+            np.testing.assert_allclose(x[due], y[due], rtol=2e-3, atol=1e-6, err_msg=statement)
