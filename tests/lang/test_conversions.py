@@ -26,3 +26,26 @@ def test_to_every_other_type(arch, type):
     for target in targets:
         with np.errstate(over="ignore"):
             np.testing.assert_array_equal(target.to_numpy(), numbers.astype(target.dtype.numpy), str(target.dtype))
+
+
+def test_an_integer_that_is_kept_in_the_bits_of_a_float(arch):
+    packed = ti.Vector.field(3, ti.f32, 40)
+
+    @ti.kernel
+    def pack():
+        for i in packed:
+            packed[i] = ti.bit_cast(ti.Vector([-1, -2, i - 20]), ti.f32)
+
+    pack()
+    assert packed.to_numpy().view(np.int32).tolist() == [[-1, -2, i - 20] for i in range(40)]
+
+
+def test_the_cache_tells_the_two_signs_of_nan_apart():
+    def sign_of(x):
+        @ti.kernel
+        def copy_sign(one: float) -> float:
+            return ti.math.copysign(one, x)
+
+        return copy_sign(1)
+
+    assert [sign_of(np.nan), sign_of(-np.nan)] == [1, -1]

@@ -101,7 +101,9 @@ class Builder:
             return found
         type = ops.result_type(op, operands, attr)
         if constant and operands:
-            found = self.const(type, ops.evaluate(op, operands[0].type, type, [x.attr for x in operands]))
+            number = ops.evaluate(op, operands[0].type, type, [x.attr for x in operands])
+            # A constant NaN has only a sign, and a program may keep an integer in the other bits.
+            found = None if op is ops.BITCAST and number != number else self.const(type, number)
         elif attr is None:
             if op.simplify is not None:
                 found = op.simplify(self, *operands)

@@ -20,6 +20,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 from typing import Any
 
 from tiercel.ir import ops
@@ -71,7 +72,10 @@ class _Printer:
         return f"{name}:{value.type.name}"
 
     def use(self, value: Value) -> str:
-        return f"{value.attr!r}:{value.type.name}" if value.op is ops.CONST else self.values.get(value, "%undefined")
+        if value.op is not ops.CONST:
+            return self.values.get(value, "%undefined")
+        is_negative_nan = value.attr != value.attr and math.copysign(1, value.attr) < 0
+        return f"{'-' * is_negative_nan}{value.attr!r}:{value.type.name}"
 
     def attribute(self, attr: Any) -> str:
         if isinstance(attr, Buffer):
