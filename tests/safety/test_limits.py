@@ -125,3 +125,13 @@ def test_a_loop_bound_never_wraps(arch):
         count(2**31 + 5)
     with pytest.raises(ti.TaichiTypeError, match="must fit i64"):
         beyond()
+
+
+@pytest.mark.parametrize("constant", ["10**10**10", "1 << 2**40", "len([x] * 2**31)", "ti.Vector.unit(2**31, 0)[0]"])
+def test_an_absurd_constant_is_refused(constant, tmp_path):
+    with pytest.raises(ti.TaichiCompilationError, match=r"1,048,576 (.|\n)*line 4"):
+        kernel_of([f"return {constant}"], tmp_path)(1)
+
+
+def test_a_long_constant_may_be_cut_down(tmp_path):
+    assert kernel_of(["return x + 3**5000 % 1000 + 1**2**60"], tmp_path)(1) == 2 + pow(3, 5000, 1000)
