@@ -11,7 +11,7 @@ import tiercel as ti
 from tiercel.passes.pipeline import cpu_passes, run_passes
 from tiercel.targets.cpu import CpuDevice, launcher, pool, ternary_logic
 from tiercel.targets.cpu.codegen import generate
-from tiercel.targets.cpu.machine import Machine, assembly, host_machine
+from tiercel.targets.cpu.machine import Machine, assembly, host_machine, portable_machines
 from tiercel.targets.cpu.native import native_module
 from tiercel.targets.device import DeviceOptions
 from tiercel.targets.interpreter import Interpreter
@@ -85,3 +85,26 @@ def test_an_index_that_is_partly_worked_out_before_the_loop():
     x[3, 7] = 5
     spread(x, 1)
     assert x[0, 7] == 5
+
+
+@pytest.mark.skipif(not host_machine().is_x86, reason="runs code for an older x86")
+@pytest.mark.parametrize("width", [1, 4])
+def test_half_floats_on_a_processor_without_them(width, monkeypatch):
+    @ti.kernel
+    def copy(source: ti.types.ndarray(), target: ti.types.ndarray()):
+        for i in source:
+            target[i] = source[i]
+
+    def assert_converted(numbers, type):
+        found = np.zeros(len(numbers), type)
+        copy(numbers, found)
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_equal(found, numbers.astype(type))
+        assert (np.signbit(found) == np.signbit(numbers)).all()
+
+    older = portable_machines(host_machine().triple)[2]
+    monkeypatch.setattr("tiercel.targets.cpu.machine.host_machine", lambda: older)
+    ti.init(arch=ti.cpu, cpu_vector_width=width, offline_cache=False)
+    assert_converted(np.arange(2**16, dtype=np.uint16).view(np.float16), np.float32)
+    ties = np.arange(0, 2**32, 2**12, dtype=np.uint32)
+    assert_converted(np.concatenate([ties - 1, ties, ties + 1]).view(np.float32), np.float16)

@@ -14,7 +14,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from tiercel.locking import cached_property
-from tiercel.targets.cpu import ternary_logic
+from tiercel.targets.cpu import half_floats, ternary_logic
 from tiercel.targets.llvm.parsing import parsed
 
 _LOADED_ON_WINDOWS = "-elf"  # LLVM loads ELF there more reliably than COFF, but gives it no table of far addresses.
@@ -50,6 +50,11 @@ class Machine:
     def lanes(self) -> int:
         """How many 32-bit values a register holds."""
         return 16 if self.has_mask_registers else 8 if self.has("avx2") else 4
+
+    @property
+    def lacks_half_floats(self) -> bool:
+        """macOS has the conversions itself, and passes their operands differently."""
+        return self.is_x86 and not self.has("f16c") and "apple" not in self.triple
 
     def masks_memory(self, bits: int) -> bool:
         """Whether there is a masked load and store of adjacent cells of this width."""
@@ -108,6 +113,8 @@ def _target_machine(machine: Machine) -> Any:
 @contextmanager
 def _optimised(machine: Machine, text: str, *, check: bool) -> Iterator[Any]:
     target_machine = _target_machine(machine)
+    if machine.lacks_half_floats and " half" in text:
+        text += half_floats.CONVERSIONS
     with parsed(target_machine, machine.triple, text, check=check) as module:
         passes = llvm.create_new_module_pass_manager()
         if " alwaysinline" in text:
