@@ -58,7 +58,7 @@ def test_a_full_builder_names_the_line(checked):
 
 def test_misuse_of_a_builder():
     @ti.kernel
-    def assign(K: ti.types.sparse_matrix_builder()):
+    def assign(K: ti.sparse_matrix_builder()):
         K[0, 0] = 1
 
     K = SparseMatrixBuilder(3, 3, 99)
